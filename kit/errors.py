@@ -1,0 +1,23 @@
+"""The one error that the kit raises at people, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class KitError(Exception):
+    """A wrong call or an unusable file. The message names the cause and, if it can, the cure."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows these lines in place of a traceback through the kit.
+        return [f"KitError: {self}"]
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> KitError:
+    """A one-line error for a mistyped name, with the nearest valid ones."""
+    names = list(valid)
+    if near := get_close_matches(name, names, n=3):
+        return KitError(f"no {kind} named {name!r}; did you mean {' or '.join(near)}?")
+    if not names:
+        return KitError(f"no {kind} named {name!r}; there are none here")
+    nearest = names if len(names) <= 8 else get_close_matches(name, names, n=5, cutoff=0)
+    return KitError(f"no {kind} named {name!r}; try {', '.join(nearest)}")
