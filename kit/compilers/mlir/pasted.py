@@ -1,0 +1,114 @@
+"""Cuts pasted text into commands and words, much as a shell would, but runs nothing.
+
+`shlex` does not serve: brackets must hold a bare `func.func(a, b{x=1 y=2})` together as one word,
+and a backslash in a Windows path is no escape.
+"""
+
+import re
+from collections.abc import Iterator
+
+from kit.errors import KitError
+
+_CLOSER = {"(": ")", "{": "}", "[": "]"}
+_QUOTES = ("'", '"')
+_PLAIN = str.maketrans("“”„‘’\u00a0\u2011\u2212", '"""\'\' --', "\ufeff\u200b")  # noqa: RUF001
+_PROMPT = re.compile(
+    r"^[ \t]*(?:(?://|#)[ \t]*RUN:|(?:\([\w.-]+\) )?(?:\[?[\w.-]+@[^\n$#]*[$#]|[$%>❯➜])(?=\s))",  # noqa: RUF001
+    re.MULTILINE,
+)
+_BETWEEN_WORDS = re.compile(
+    r"(?P<redirection>(?:\d?>>?|&>>?|<)&?[ \t]*)|(?P<end>[|&;\n])|[^\S\n]+|(?:#|// ).*"
+)
+
+
+def commands(text: str) -> list[list[str]]:
+    """The words of each command, without their quotes, redirections and comments."""
+    text = _tidy(text)
+    found: list[list[str]] = [[]]
+    position, redirected = 0, False
+    while position < len(text):
+        if gap := _BETWEEN_WORDS.match(text, position):
+            position, redirected = gap.end(), gap.lastgroup == "redirection"
+            if gap.lastgroup == "end":
+                found.append([])
+            continue
+        word, position = _word(text, position)
+        if word and not redirected:
+            found[-1].append(word)
+    return [words for words in found if words]
+
+
+def split_outside_brackets(text: str) -> Iterator[str]:
+    """Split at the commas and spaces that no bracket or quote encloses."""
+    start = position = 0
+    while position < len(text):
+        if gap := re.compile(r",|\s++(?![({])").match(text, position):
+            if piece := text[start:position].strip():
+                yield piece
+            start = position = gap.end()
+        else:
+            position = _skip(text, position)
+    if piece := text[start:].strip():
+        yield piece
+
+
+def unquote(text: str) -> str:
+    """The text without one pair of quotes around all of it."""
+    return text[1:-1] if text.startswith(_QUOTES) and _skip(text, 0) == len(text) else text
+
+
+def _tidy(text: str) -> str:
+    """Undo what mail, web pages and terminals add to a command."""
+    text = re.sub(r"\r\n?", "\n", text.translate(_PLAIN))
+    text = re.sub(r"(?<!\S)[\u2013\u2014](?=\w)", "--", text)  # two dashes, typeset as one
+    text = re.sub(r"^[ \t]*(?:```+|~~~+)[\w-]*[ \t]*$", "", text, flags=re.MULTILINE)
+    text = _PROMPT.sub(" ", text.replace("`", ""))
+    return re.sub(r"\\[ \t]*(?:\n|\Z)|(?<=\s)\\(?=[ \t])", " ", text)
+
+
+def _word(text: str, position: int) -> tuple[str, int]:
+    word = ""
+    while position < len(text) and not (text[position].isspace() or text[position] in "|&;<>"):
+        end = _skip(text, position)
+        piece = text[position:end]
+        if re.fullmatch(r"[^-].*=", word, re.DOTALL):
+            pass  # the quotes of a bare name="a b" must hold it together in a list of passes
+        elif piece.startswith('"'):
+            piece = piece[1:-1].replace('\\"', '"')
+        elif piece.startswith("'"):
+            piece = piece[1:-1]
+        elif piece == "\\" and text[end : end + 1] in (" ", *_QUOTES):
+            piece, end = text[end], end + 1
+        word, position = word + piece, end
+    return word, position
+
+
+def _skip(text: str, start: int) -> int:
+    """The position after the character at `start`, or after all that it opens."""
+    opened: list[int] = []
+    position = start
+    while position < len(text):
+        character = text[position]
+        innermost = text[opened[-1]] if opened else ""
+        if innermost in _QUOTES:
+            if character == innermost:
+                opened.pop()
+            elif character == "\\" and innermost == '"':
+                position += 1
+        elif character in _CLOSER or character in _QUOTES:
+            opened.append(position)
+        elif character in _CLOSER.values():
+            if _CLOSER.get(innermost) != character:
+                raise _unbalanced(text, opened[-1] if opened else position)
+            opened.pop()
+        position += 1
+        if not opened:
+            return position
+    raise _unbalanced(text, opened[-1])
+
+
+def _unbalanced(text: str, position: int) -> KitError:
+    character = text[position]
+    problem = "closes nothing" if character in _CLOSER.values() else "is never closed"
+    near = " ".join(text[max(0, position - 30) : position + 30].split())
+    return KitError(f"the passes are unbalanced: a {character} {problem}, near `{near}`")
