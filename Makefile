@@ -1,0 +1,34 @@
+# `make` builds .venv, with the command .venv/bin/kit. Every other target does that first.
+
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+
+.PHONY: all lab test bench
+
+all: $(READY)
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "The kit needs Python 3.11 or later. Name one: make PYTHON=python3.11"; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) install --compile -r requirements.txt
+	$(PIP) install --no-deps --no-build-isolation -e .
+	$(BIN)/python -m compileall -q kit
+	touch $@
+
+lab: $(READY)
+	$(BIN)/kit lab
+
+test: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/kit setup
+	$(BIN)/pytest -n 2 tests
+	$(BIN)/pytest -n 2 --dist loadfile --nbval --nbval-current-env \
+		--nbval-sanitize-with tests/nbval.cfg notebooks
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks
