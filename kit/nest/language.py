@@ -1,0 +1,208 @@
+"""Loops, branches, loads, stores, alloc and free, all on scalars.
+
+A vector operation becomes one scalar operation for each lane, and a call becomes its callee's body.
+Types are spelled as in NumPy: bool, int8, uint32, float16.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+INDEX = "int64"
+_serial = count(1)
+
+
+class Unsupported(Exception):
+    """The program has a construct that the language lacks. The message names it."""
+
+
+def bits(dtype: str) -> int:
+    return 1 if dtype == "bool" else int(dtype.lstrip("uintfloa"))
+
+
+def width(dtype: str) -> int:
+    """Bytes that one cell takes in memory."""
+    if bits(dtype) not in (1, 8, 16, 32, 64):
+        raise Unsupported(f"buffers of {dtype}")
+    return max(1, bits(dtype) // 8)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Node:
+    line: int = 0  # in the user's source; 0 where the compiler kept none
+    key: int = field(default_factory=_serial.__next__)  # an identity that survives pickling
+
+
+@dataclass(frozen=True)
+class Const:
+    value: int | float
+    dtype: str = INDEX
+
+
+@dataclass(frozen=True, eq=False)
+class Var:
+    name: str
+    dtype: str = INDEX
+    mutable: bool = False  # assigned in more than one place
+
+
+@dataclass(frozen=True, eq=False)
+class Op(Node):
+    name: str
+    args: tuple[Expr, ...]
+    dtype: str
+    strict: bool = False  # the compiler may assume no signed overflow and no NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A typed, strided view of a block of memory."""
+
+    name: str
+    dtype: str
+    block: Expr
+    shape: tuple[Expr, ...]
+    strides: tuple[Expr, ...]  # in cells
+    offset: Expr = Const(0)  # in bytes
+    per_axis: bool = True  # false where only the block's own ends bound an access
+
+
+@dataclass(frozen=True, eq=False)
+class Load(Node):
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+
+    @property
+    def dtype(self) -> str:
+        return self.buffer.dtype
+
+
+Expr = Const | Var | Op | Load
+
+
+@dataclass(frozen=True, eq=False)
+class Assign(Node):
+    var: Var
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Node):
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Alloc(Node):
+    """Makes a fresh block, each time it runs, and binds `block` to it."""
+
+    block: Var
+    dtype: str
+    shape: tuple[Expr, ...]
+    kind: Literal["heap", "scoped", "argument", "global", "constant", "printed"]
+    content: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Free(Node):
+    buffer: Buffer
+    scope_end: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class For(Node):
+    var: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Body
+    kind: str = "serial"  # only "parallel" changes the meaning: its iterations may race
+
+
+@dataclass(frozen=True, eq=False)
+class While(Node):
+    head: Body  # runs before each test
+    condition: Expr
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class If(Node):
+    condition: Expr
+    body: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Label(Node):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Goto(Node):
+    label: Label
+
+
+@dataclass(frozen=True, eq=False)
+class Group(Node):
+    """Statements that read as one: the lanes of a vector store, a copy, a print."""
+
+    text: str
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Assert(Node):
+    condition: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Emit(Node):
+    """Hands a buffer's cells to the outside. `open` and `close` bracket one printed vector."""
+
+    kind: Literal["print", "result", "open", "close"]
+    buffer: Buffer | None = None
+
+
+Statement = (
+    Assign | Store | Alloc | Free | For | While | If | Label | Goto | Group | Assert | Emit
+)
+Body = tuple[Statement, ...]
+
+
+def parts(node: Statement | Expr) -> Sequence[Statement | Expr]:
+    match node:
+        case Op():
+            return node.args
+        case Load():
+            return node.indices
+        case Store():
+            return (*node.indices, node.value)
+        case Assign():
+            return (node.value,)
+        case For():
+            return (node.start, node.stop, node.step, *node.body)
+        case While():
+            return (*node.head, node.condition, *node.body)
+        case If():
+            return (node.condition, *node.body, *node.otherwise)
+        case Group():
+            return node.body
+        case Assert():
+            return (node.condition,)
+    return ()
+
+
+def walk(nodes: Sequence[Statement | Expr]) -> Iterator[Statement | Expr]:
+    """Every node, parents first."""
+    stack = list(reversed(nodes))
+    while stack:
+        yield (node := stack.pop())
+        stack.extend(reversed(parts(node)))

@@ -1,0 +1,133 @@
+"""A nest as rows of text, with temporaries written out where they are used."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from kit.nest import language as n
+
+_INFIX = {
+    "or": ("|", 1), "xor": ("^", 1), "and": ("&", 2),
+    "eq": ("==", 3), "ne": ("!=", 3), "lt": ("<", 3), "le": ("<=", 3), "gt": (">", 3),
+    "ge": (">=", 3), "shl": ("<<", 4), "shr": (">>", 4), "add": ("+", 5), "sub": ("-", 5),
+    "mul": ("*", 6), "div": ("/", 6), "floordiv": ("//", 6), "floormod": ("%", 6),
+}  # fmt: skip
+_LONGEST_INLINE = 90
+
+
+@dataclass(frozen=True)
+class Row:
+    depth: int
+    kind: str  # a loop's kind, or while, if, store, alloc, free, label, other
+    text: str
+    line: int = 0
+    keys: frozenset[int] = frozenset()  # the accesses that this row shows
+    detail: str = ""
+
+
+def rows(nest: n.Body) -> list[Row]:
+    printer = _Printer(nest)
+    printer.body(nest, 0)
+    return printer.rows
+
+
+def text(nest: n.Body) -> str:
+    return "\n".join("    " * row.depth + row.text for row in rows(nest))
+
+
+class _Printer:
+    def __init__(self, nest: n.Body) -> None:
+        self.rows: list[Row] = []
+        self.values: dict[n.Var, n.Expr] = {}
+        self.keys: set[int] = set()
+        self.reads: dict[str, None] = {}
+        self.uses = Counter(x for x in n.walk(nest) if isinstance(x, n.Var))
+
+    def row(self, depth: int, kind: str, text: str, node: n.Node, detail: str = "") -> None:
+        keys = frozenset({node.key, *self.keys})
+        self.rows.append(Row(depth, kind, text, node.line, keys, detail))
+        self.keys, self.reads = set(), {}
+
+    def body(self, body: n.Body, depth: int) -> None:
+        for statement in body:
+            self.statement(statement, depth)
+
+    def statement(self, s: n.Statement, depth: int) -> None:
+        self.keys, self.reads = set(), {}
+        match s:
+            case n.Assign() if not s.var.mutable:
+                value = self.expr(s.value)
+                if len(value) <= _LONGEST_INLINE or not self.uses[s.var]:
+                    self.values[s.var] = s.value
+                else:
+                    self.row(depth, "other", f"{s.var.name or 'value'} = {value}", s)
+            case n.Assign() if s.var.name:
+                self.row(depth, "other", f"{s.var.name} = {self.expr(s.value)}", s)
+            case n.Store():
+                text = f"{self.cell(s.buffer, s.indices)} = {self.expr(s.value)}"
+                reads = f", reads {', '.join(self.reads)}" if self.reads else ""
+                self.row(depth, "store", text, s, f"writes {s.buffer.name}{reads}")
+            case n.Alloc() if s.kind in ("heap", "scoped"):
+                shape = ", ".join(map(self.expr, s.shape))
+                self.row(depth, "alloc", f"allocate {s.block.name}: {s.dtype}[{shape}]", s)
+            case n.Free() if not s.scope_end:
+                self.row(depth, "free", f"free {s.buffer.name}", s)
+            case n.For():
+                bounds = [self.expr(x) for x in (s.start, s.stop, s.step)]
+                bounds = bounds if bounds[2] != "1" else bounds[bounds[0] == "0" : 2]
+                self.row(depth, s.kind, f"for {s.var.name} in range({', '.join(bounds)}):", s)
+                self.body(s.body, depth + 1)
+            case n.While():
+                self.row(depth, "while", "repeat:", s)
+                self.body(s.head, depth + 1)
+                self.row(depth + 1, "other", f"stop unless {self.expr(s.condition)}", s)
+                self.body(s.body, depth + 1)
+            case n.If():
+                self.row(depth, "if", f"if {self.expr(s.condition)}:", s)
+                self.body(s.body, depth + 1)
+                if s.otherwise:
+                    self.row(depth, "if", "else:", s)
+                    self.body(s.otherwise, depth + 1)
+            case n.Label():
+                self.row(depth, "label", f"{s.name}:", s)
+            case n.Goto():
+                self.row(depth, "other", f"go to {s.label.name}", s)
+            case n.Assert():
+                self.row(depth, "other", f"assert {self.expr(s.condition)}", s)
+            case n.Group():
+                self.group(s, depth)
+
+    def group(self, group: n.Group, depth: int) -> None:
+        first = len(self.rows)
+        self.body(group.body, depth)
+        inner, self.rows = self.rows[first:], self.rows[:first]
+        self.keys = {x.key for x in n.walk(group.body) if isinstance(x, n.Node)}
+        self.keys.update(*(row.keys for row in inner))
+        stores = [row for row in inner if row.kind == "store"]
+        if group.text or not stores:
+            self.row(depth, "store", group.text or "nothing", group)
+        else:
+            self.row(depth, "store", stores[0].text, group, f"first of {len(stores)} lanes")
+
+    def cell(self, buffer: n.Buffer, indices: tuple[n.Expr, ...]) -> str:
+        return f"{buffer.name}[{', '.join(map(self.expr, indices)) or '()'}]"
+
+    def expr(self, e: n.Expr, around: int = 0) -> str:
+        match e:
+            case n.Const():
+                return f"{e.value:g}" if isinstance(e.value, float) else str(e.value)
+            case n.Var():
+                return self.expr(self.values[e], around) if e in self.values else e.name or "_"
+            case n.Load():
+                self.keys.add(e.key)
+                self.reads[e.buffer.name] = None
+                return self.cell(e.buffer, e.indices)
+            case n.Op(name="cast") if "int" in e.dtype and "int" in e.args[0].dtype:
+                narrow = n.bits(e.dtype) < min(32, n.bits(e.args[0].dtype))
+                return f"{e.dtype}({self.expr(e.args[0])})" if narrow else self.expr(e.args[0], around)
+            case n.Op(name=name) if name in _INFIX:
+                symbol, rank = _INFIX[name]
+                symbol = name if e.dtype == "bool" and name in ("and", "or") else symbol
+                text = f"{self.expr(e.args[0], rank)} {symbol} {self.expr(e.args[1], rank + 1)}"
+                return f"({text})" if rank < around else text
+        name = {"cast": e.dtype, "if": "where", "select": "where"}.get(e.name, e.name)
+        return f"{name}({', '.join(map(self.expr, e.args))})"

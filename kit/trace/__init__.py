@@ -1,0 +1,1 @@
+"""Executes a nest over shadow memory, and records what it did to every cell."""

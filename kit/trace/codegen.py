@@ -1,0 +1,266 @@
+"""A nest as one LLVM function that calls runtime.ll for every access."""
+
+from dataclasses import replace
+
+from kit.nest import language as n
+from kit.nest.build import dot, plus, times
+from kit.trace.arithmetic import NO_ERROR, Arithmetic, Value, constant, is_float, llvm_type
+from kit.trace.record import Event, Flag, Loop, Site
+
+_RUNAWAY = 10_000_000  # iterations; a generated bound beyond this is not worth waiting for
+_STEERS_LOOP = Flag.GENERATED | Flag.UNSPECIFIED
+
+
+class Codegen(Arithmetic):
+    def __init__(self, nest: n.Body, *, log: bool, careful: bool) -> None:
+        super().__init__(log=log, careful=careful)
+        self.sites: list[Site] = []
+        self.nodes: list[n.Node] = []
+        self.loops: list[Loop] = []
+        self.open_loops: tuple[int, ...] = ()
+        self.values: dict[n.Var, Value] = {}
+        self.stack: list[str] = []
+        self.body(nest)
+
+    @property
+    def module(self) -> str:
+        shared = [f"@kit.{name} = external global i64" for name in ("clock", "depth", "scratch")]
+        head = [*shared, "@kit.rounding = external global double", *self.declarations.values()]
+        body = [*self.stack, *self.lines, "br label %stop", "stop:", "ret void"]
+        return "\n".join([*head, "define void @program() {", *body, "}"])
+
+    def site(self, kind: str, node: n.Node, buffer: n.Buffer | None = None) -> int:
+        site = Site(kind, node.key, node.line, self.open_loops)
+        if buffer is not None:
+            sizes = tuple(int(x.value) for x in buffer.shape if isinstance(x, n.Const))
+            shape = sizes if len(sizes) == len(buffer.shape) else None
+            site = replace(site, dtype=buffer.dtype, shape=shape, rank=len(buffer.shape))
+        self.sites.append(site)
+        self.nodes.append(node)
+        return len(self.sites) - 1
+
+    def reserve(self, kind: str) -> str:
+        name = f"%s{len(self.stack)}"
+        self.stack += [f"{name} = alloca {kind}", f"store {kind} zeroinitializer, ptr {name}"]
+        return name
+
+    def home(self, var: n.Var) -> Value:
+        """The stack slots of a mutable variable and its shadows."""
+        if var not in self.values:
+            kinds = (llvm_type(var.dtype), "i32", "i64", "double")
+            text, state, flow, error = map(self.reserve, kinds)
+            self.values[var] = Value(text, var.dtype, state, flow, error)
+        return self.values[var]
+
+    def assign(self, var: n.Var, value: Value) -> None:
+        if not var.mutable:
+            self.values[var] = value
+            return
+        home = self.home(var)
+        self.lines += [
+            f"store {value}, ptr {home.text}",
+            f"store i32 {value.state}, ptr {home.state}",
+            f"store i64 {value.flow}, ptr {home.flow}",
+            f"store double {value.error}, ptr {home.error}",
+        ]
+
+    def expr(self, e: n.Expr) -> Value:
+        match e:
+            case n.Const():
+                return constant(e)
+            case n.Var(mutable=True):
+                home = self.home(e)
+                text = self.emit(f"load {home.type}, ptr {home.text}")
+                state = self.emit(f"load i32, ptr {home.state}")
+                return self.shadowed(Value(text, e.dtype, state), home.flow, home.error)
+            case n.Var():
+                if e not in self.values:
+                    raise n.Unsupported(f"the unbound variable {e.name}")
+                return self.values[e]
+            case n.Load():
+                return self.load(e)
+            case n.Op(name="undefined"):
+                return replace(constant(n.Const(0, e.dtype)), state=str(Flag.UNDEFINED))
+            case n.Op(name="if"):
+                test, result = self.expr(e.args[0]), n.Var("", e.dtype, mutable=True)
+                self.branch(test, (n.Assign(result, e.args[1]),), (n.Assign(result, e.args[2]),))
+                chosen = self.expr(result)
+                state, flow = self.union(test.state, chosen.state), self.join(test.flow, chosen.flow)
+                return replace(chosen, state=state, flow=flow)
+        site = self.site("other", e) if "div" in e.name or "mod" in e.name else 0
+        return self.apply(e, [self.expr(x) for x in e.args], site)
+
+    def shadowed(self, value: Value, flow_at: str, error_at: str) -> Value:
+        rounds = self.careful and is_float(value.dtype)
+        flow = self.emit(f"load i64, ptr {flow_at}") if self.log else "0"
+        error = self.emit(f"load double, ptr {error_at}") if rounds else NO_ERROR
+        return replace(value, flow=flow, error=error)
+
+    def index(self, e: n.Expr) -> Value:
+        """An expression that goes into an address or a bound, which needs no provenance."""
+        log, self.log = self.log, False
+        value = self.expr(e)
+        self.log = log
+        return Value(self.convert(value, n.INDEX), n.INDEX, value.state)
+
+    def to_scratch(self, values: list[Value]) -> None:
+        for k, value in enumerate(values):
+            self.lines.append(f"store {value}, ptr getelementptr (i64, ptr @kit.scratch, i64 {k})")
+
+    def address(self, kind: str, access: n.Load | n.Store) -> list[str]:
+        buffer, inside = access.buffer, "true"
+        indices = [self.index(x) for x in access.indices]
+        names = [n.Var("") for _ in indices]
+        for name, value, size in zip(names, indices, buffer.shape, strict=True):
+            self.values[name] = replace(value, state="0")
+            if buffer.per_axis:
+                fits = self.emit(f"icmp ult {value}, {self.index(size).text}")
+                inside = fits if inside == "true" else self.emit(f"and i1 {inside}, {fits}")
+        width = n.Const(n.width(buffer.dtype))
+        offset = self.index(plus(buffer.offset, dot(names, [times(x, width) for x in buffer.strides])))
+        block = self.index(buffer.block)
+        self.to_scratch(indices)
+        state = self.union(offset.state, *(x.state for x in indices))
+        site = self.site(kind, access, buffer)
+        return [str(block), str(offset), f"i1 {inside}", f"i64 {site}", f"i32 {state}"]
+
+    def load(self, e: n.Load) -> Value:
+        pair = self.call("{i64, i32}", f"kit.load{n.width(e.dtype)}", *self.address("read", e))
+        text = self.emit(f"extractvalue {{i64, i32}} {pair}, 0")
+        if n.bits(e.dtype) < 64:
+            text = self.emit(f"trunc i64 {text} to i{n.bits(e.dtype)}")
+        if is_float(e.dtype):
+            text = self.emit(f"bitcast i{n.bits(e.dtype)} {text} to {llvm_type(e.dtype)}")
+        state = self.emit(f"extractvalue {{i64, i32}} {pair}, 1")
+        return self.shadowed(Value(text, e.dtype, state), "@kit.clock", "@kit.rounding")
+
+    def store(self, s: n.Store) -> None:
+        value = self.expr(s.value)
+        raw = Value(value.text, f"uint{n.bits(value.dtype)}")
+        if is_float(value.dtype):
+            raw = replace(raw, text=self.emit(f"bitcast {value} to {raw.type}"))
+        shadows = [f"i32 {value.state}", f"i64 {value.flow}", f"double {value.error}"]
+        bits = f"i64 {self.convert(raw, 'uint64')}"
+        self.call("void", f"kit.store{n.width(value.dtype)}", *self.address("write", s), bits, *shadows)
+
+    def decide(self, state: str, keep: int, node: n.Node) -> None:
+        if state != "0":
+            self.call("void", "kit.decide", f"i32 {state}", f"i32 {keep}", f"i64 {self.site('other', node)}")
+
+    def body(self, body: n.Body) -> None:
+        for statement in body:
+            self.statement(statement)
+
+    def statement(self, s: n.Statement) -> None:
+        match s:
+            case n.Assign():
+                self.assign(s.var, self.expr(s.value))
+            case n.Store():
+                self.store(s)
+            case n.Alloc():
+                self.allocate(s)
+            case n.Free():
+                self.call("void", "kit.release", f"i64 {self.site('free', s)}", self.index(s.buffer.block))
+            case n.For():
+                self.counted_loop(s)
+            case n.While():
+                self.while_loop(s)
+            case n.If():
+                test = self.expr(s.condition)
+                jumps = any(isinstance(x, n.Goto) for x in s.body + s.otherwise)
+                self.decide(test.state, _STEERS_LOOP if jumps else Flag.UNSPECIFIED, s)
+                self.branch(test, s.body, s.otherwise)
+            case n.Label():
+                self.label(f"l{s.key}")
+                self.iterate(self.new_loop("", "jump"), "0")
+            case n.Goto():
+                self.lines += [f"br label %l{s.label.key}", f"b{len(self.lines)}:"]
+            case n.Group():
+                self.body(s.body)
+            case n.Assert():
+                test = self.expr(s.condition)
+                fails = self.emit(f"xor {test}, true")
+                self.report_if(fails, Event.ASSERTION, self.site("other", s), test.state)
+            case n.Emit():
+                if b := s.buffer:
+                    self.to_scratch([self.index(x) for x in (b.block, b.offset, *b.shape, *b.strides)])
+                self.call("void", "kit.emit", f"i64 {self.site('other', s, s.buffer)}")
+
+    def allocate(self, s: n.Alloc) -> None:
+        n.width(s.dtype)
+        shape = [self.index(x) for x in s.shape]
+        self.decide(self.union(*(x.state for x in shape)), _STEERS_LOOP, s)
+        self.to_scratch(shape)
+        latest, static = self.reserve("i64"), all(isinstance(x, n.Const) for x in s.shape)
+        last = self.emit(f"load i64, ptr {latest}") if static else "0"
+        handle = self.call("i64", "kit.allocate", f"i64 {self.site('alloc', s)}", f"i64 {last}")
+        self.lines.append(f"store i64 {handle}, ptr {latest}")
+        self.assign(s.block, Value(handle, n.INDEX))
+
+    def branch(self, test: Value, body: n.Body, otherwise: n.Body) -> None:
+        here = f"b{len(self.lines)}"
+        self.lines += [f"br {test}, label %{here}.then, label %{here}.else", f"{here}.then:"]
+        self.body(body)
+        self.lines += [f"br label %{here}", f"{here}.else:"]
+        self.body(otherwise)
+        self.label(here)
+
+    def new_loop(self, name: str, kind: str) -> int:
+        self.loops.append(Loop(name, kind))
+        return len(self.loops) - 1
+
+    def iterate(self, loop: int, index: str) -> None:
+        stop = self.call("i1", "kit.iterate", f"i64 {loop}", f"i64 {index}")
+        here = f"b{len(self.lines)}"
+        self.lines += [f"br i1 {stop}, label %stop, label %{here}", f"{here}:"]
+
+    def begin_loop(self, name: str, kind: str, start: str) -> tuple[str, str]:
+        """Opens a loop; returns its counter's slot, which also names its labels, and its index."""
+        counter = self.reserve("i64")
+        self.lines.append(f"store i64 {start}, ptr {counter}")
+        self.label(f"{counter[1:]}.test")
+        self.open_loops += (self.new_loop(name, kind),)
+        return counter, self.emit(f"load i64, ptr {counter}")
+
+    def enter_if(self, counter: str, test: str) -> None:
+        self.lines += [f"br i1 {test}, label {counter}.body, label {counter}.end", f"{counter[1:]}.body:"]
+
+    def end_loop(self, counter: str, index: str, step: str) -> None:
+        self.lines.append(f"store i64 {self.emit(f'add i64 {index}, {step}')}, ptr {counter}")
+        self.lines += [f"br label {counter}.test", f"{counter[1:]}.end:"]
+        self.open_loops = self.open_loops[:-1]
+
+    def counted_loop(self, s: n.For) -> None:
+        start, stop, step = (self.index(x) for x in (s.start, s.stop, s.step))
+        state = self.union(start.state, stop.state, step.state)
+        self.decide(state, _STEERS_LOOP, s)
+        if state != "0":
+            long = self.emit(f"icmp sgt i64 {self.emit(f'sub {stop}, {start.text}')}, {_RUNAWAY}")
+            generated = self.emit(f"and i32 {state}, {Flag.GENERATED}")
+            runaway = self.emit(f"and i1 {long}, {self.emit(f'icmp ne i32 {generated}, 0')}")
+            self.report_if(runaway, Event.RUNAWAY_BOUND, self.site("other", s), state)
+        level = sum(self.loops[k].kind == "parallel" for k in self.open_loops)
+        if s.kind == "parallel":
+            self.call("void", "kit.parallel", f"i64 {level}", "i64 0")
+            self.lines.append(f"store i64 {level + 1}, ptr @kit.depth")
+        counter, index = self.begin_loop(s.var.name, s.kind, start.text)
+        self.enter_if(counter, self.emit(f"icmp slt i64 {index}, {stop.text}"))
+        self.iterate(self.open_loops[-1], index)
+        if s.kind == "parallel":
+            self.call("void", "kit.parallel", f"i64 {level}", "i64 1")
+        narrowed = self.convert(Value(index, n.INDEX), s.var.dtype)
+        self.assign(s.var, Value(narrowed, s.var.dtype, state))
+        self.body(s.body)
+        self.end_loop(counter, index, step.text)
+        if s.kind == "parallel":
+            self.lines.append(f"store i64 {level}, ptr @kit.depth")
+
+    def while_loop(self, s: n.While) -> None:
+        counter, index = self.begin_loop("round", "while", "0")
+        self.iterate(self.open_loops[-1], index)
+        self.body(s.head)
+        test = self.expr(s.condition)
+        self.decide(test.state, _STEERS_LOOP, s)
+        self.enter_if(counter, test.text)
+        self.body(s.body)
+        self.end_loop(counter, index, "1")

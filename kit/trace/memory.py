@@ -1,0 +1,75 @@
+"""The Python side of a block: its storage, and snapshots of it."""
+
+import mmap
+from dataclasses import replace
+
+import numpy as np
+
+from kit.nest.language import Array
+from kit.trace.record import SITE_BITS, Block, Cells, Flag
+
+_CELL = np.dtype(
+    [("reads", "u4"), ("writes", "u4"), ("wrote", "i8"), ("read", "i8"), ("rounding", "f8")]
+)
+_LARGEST_COVERAGE = 1 << 24  # cells
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # Linux's value; Python names it from 3.13
+
+
+def zeros(count: int, dtype: object) -> Array:
+    """Zeros that cost nothing until touched. TVM may ask for 2**31 cells and use a thousand."""
+    kind = np.dtype(dtype)  # type: ignore[call-overload]
+    if count * kind.itemsize < 1 << 22:
+        return np.zeros(count, kind)
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
+    return np.frombuffer(mmap.mmap(-1, count * kind.itemsize, flags), kind)
+
+
+class Memory:
+    def __init__(self, block: Block, grain: int) -> None:
+        self.block, self.grain = block, grain
+        self.bytes = block.size * block.width
+        self.data, self.state = zeros(self.bytes, "u1"), zeros(self.bytes, "u1")
+        self.cells = zeros(self.bytes // grain, _CELL)
+
+    def fill(self, content: Array, state: int) -> None:
+        self.data[:] = np.ascontiguousarray(content).ravel().view("u1")
+        self.state[:] = state
+
+    def slot(self, handle: int) -> list[int]:
+        """This block as a %Slot of runtime.ll."""
+        arrays = (x.ctypes.data for x in (self.data, self.state, self.cells))
+        return [handle, *arrays, self.bytes, self.grain.bit_length() - 1, 0, 0]
+
+    def finished(self, read_initial: bool, coverage: bool) -> Block:
+        block = replace(self.block, read_initial=read_initial)
+        if not coverage or block.size > _LARGEST_COVERAGE:
+            return block
+        cells = self.cells.reshape(*block.shape, block.width // self.grain)
+        reads, writes, wrote = (cells[x].max(-1) for x in ("reads", "writes", "wrote"))
+        writer = np.where(wrote > 0, wrote % (1 << SITE_BITS), -1).astype("i4")
+        return replace(block, reads=reads, writes=writes, writer=writer)
+
+    def snapshot(self, number: int, offsets: Array, dtype: str, flags: int = 0) -> Cells:
+        """The cells that start at the given byte offsets."""
+        shape, width = np.shape(offsets), np.dtype(dtype).itemsize
+        offsets = np.ravel(offsets)
+        inside = (offsets >= 0) & (offsets + width <= self.bytes)
+        source = self if self.bytes >= width else Memory(replace(self.block, shape=(8,)), self.grain)
+        start = np.where(inside, offsets, 0)
+        data = np.empty((len(start), width), "u1")
+        some, every = np.zeros(len(start), "u1"), np.full(len(start), 3, "u1")
+        written, wrote = np.zeros(len(start), "u1"), np.zeros(len(start), "i8")
+        for k in range(width):
+            data[:, k], byte = source.data[start + k], source.state[start + k]
+            some, every = some | byte, every & byte
+            written |= (byte >> 1 & 1) << k
+            if k % self.grain == 0:
+                wrote = np.maximum(wrote, source.cells["wrote"][(start + k) // self.grain])
+        state = some & 0b111110 | every | flags
+        state[(some & ~every & int(Flag.WRITTEN)) != 0] |= int(Flag.TORN)
+        state[~inside] = Flag.OUTSIDE | Flag.UNDEFINED
+        values = data.view(dtype) if dtype != "bool" else data & 1 != 0
+        rounding = source.cells["rounding"][start // self.grain]
+        block, cell = np.full(len(start), number, "i4"), offsets // self.block.width
+        columns = (values, state, written, wrote >> SITE_BITS, rounding, block, cell)
+        return Cells(*(x.reshape(shape) for x in columns))

@@ -1,0 +1,204 @@
+"""What a trace holds: plain records, and NumPy columns."""
+
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from math import prod
+
+import numpy as np
+
+from kit.nest.language import Array
+
+SITE_BITS = 24  # a stamp is time << SITE_BITS | site
+
+
+class Flag(IntEnum):
+    """The state of a byte, a value or a logged access."""
+
+    PRESENT = 1  # holds something: an input, or a write
+    WRITTEN = 2
+    UNDEFINED = 4  # made from memory that held nothing
+    GENERATED = 8  # made from inputs that the kit chose
+    UNSPECIFIED = 16  # made by an operation with no promised result, such as signed overflow
+    TORN = 32  # only some of its bytes were written
+    FREED = 64
+    OUTSIDE = 128
+
+
+class Event(IntEnum):
+    EARLY_READ = 0  # the only one that is not by itself a fault
+    OUTSIDE = 1
+    FREED = 2
+    RACE = 3
+    UNDEFINED_CHOICE = 4
+    DIVISION = 5
+    ASSERTION = 6
+    RUNAWAY_BOUND = 7
+    BAD_FREE = 8
+    CONSTANT_WRITE = 9
+
+
+@dataclass(frozen=True)
+class Loop:
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place in the nest where something can happen."""
+
+    kind: str  # read, write, alloc, free, other
+    key: int
+    line: int
+    loops: tuple[int, ...]
+    dtype: str = ""
+    shape: tuple[int, ...] | None = None  # of the view it goes through, where that is static
+    rank: int = 0
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block of memory. For an allocation in a loop, the counts are those of its last life."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    kind: str
+    site: int
+    read_initial: bool = False
+    reads: Array | None = None
+    writes: Array | None = None
+    writer: Array | None = None  # the site of the last write; -1 for none
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def width(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+
+def cell_name(name: str, shape: tuple[int, ...], cell: int) -> str:
+    """`A[1, 2]` for a flat cell number. Past the ends, the first axis runs on."""
+    index = []
+    for size in reversed(shape[1:]):
+        cell, rest = divmod(int(cell), max(size, 1))
+        index.append(rest)
+    return f"{name}[{', '.join(map(str, [cell, *reversed(index)]))}]" if shape else name
+
+
+@dataclass(frozen=True)
+class Cells:
+    """An output as the trace left it. Every array has the output's shape."""
+
+    values: Array
+    state: Array
+    written_bytes: Array  # a bit for each byte that the program wrote
+    wrote: Array  # the time of the last write; 0 for none
+    rounding: Array  # a bound on the float error that has gathered in the value
+    block: Array
+    cell: Array
+
+    def has(self, flag: int) -> Array:
+        return np.asarray(self.state & int(flag) != 0)
+
+    @staticmethod
+    def joined(parts: list["Cells"]) -> "Cells":
+        columns = ([getattr(part, f.name).ravel() for part in parts] for f in fields(Cells))
+        return Cells(*map(np.concatenate, columns))
+
+
+@dataclass(frozen=True)
+class Incident:
+    """The first time that an event happened at a site, and how often it did."""
+
+    event: Event
+    site: int
+    time: int
+    block: int
+    offset: int
+    index: tuple[int, ...]  # as the program wrote it
+    loops: tuple[int, ...]
+    other: int  # the site of the free, or of the racing access
+    state: int
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Log:
+    """One row for each access, allocation and free. A row's number is its time; row 0 is unused."""
+
+    rows: Array
+    joins: Array  # pairs of provenances; see `join` in runtime.ll
+    iterations: tuple[Array, ...]  # for each loop, pairs of the time it turned and its index
+
+    ROW = np.dtype(
+        [("head", "u4"), ("block", "u4"), ("offset", "i4"), ("link", "i4"), ("bits", "u8")]
+    )
+
+    @property
+    def site(self) -> Array:
+        return np.asarray(self.rows["head"] >> 8)
+
+    @property
+    def state(self) -> Array:
+        return self.rows["head"].astype(np.uint8)
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.joins.nbytes + sum(x.nbytes for x in self.iterations)
+
+    def index(self, loop: int, times: Array | int) -> Array:
+        """The index that a loop had at the given times."""
+        turns = self.iterations[loop]
+        return np.asarray(turns[np.searchsorted(turns[:, 0], times) - 1, 1])
+
+    def sources(self, time: int) -> list[int]:
+        """The times of the loads whose values went into the store at `time`."""
+        found, seen, stack = [], set(), [int(self.rows["link"][time])]
+        while stack:
+            if (flow := stack.pop()) and flow not in seen:
+                seen.add(flow)
+                if flow > 0:
+                    found.append(flow)
+                else:
+                    stack.extend(self.joins[-flow].tolist())
+        return sorted(found)
+
+
+@dataclass(frozen=True)
+class Trace:
+    outputs: dict[str, Cells]  # every argument, print and result
+    blocks: tuple[Block, ...]
+    sites: tuple[Site, ...]
+    loops: tuple[Loop, ...]
+    incidents: tuple[Incident, ...]
+    steered: int  # the flags of the values that chose its loop bounds and stores
+    duration: int  # the time of its last access
+    seconds: float
+    stopped: str = ""  # why it did not finish: time, memory or fault
+    log: Log | None = None
+
+    @property
+    def faults(self) -> list[Incident]:
+        return [x for x in self.incidents if x.event != Event.EARLY_READ]
+
+    @property
+    def early_reads(self) -> int:
+        return sum(x.count for x in self.incidents if x.event == Event.EARLY_READ)
+
+    def site_at(self, time: int) -> Site:
+        assert self.log is not None
+        return self.sites[int(self.log.rows["head"][time]) >> 8]
+
+    def where(self, site: Site, indices: tuple[int, ...]) -> str:
+        """`line 12, i = 3, j = 0`"""
+        pairs = zip(site.loops, indices, strict=False)  # a fault found afterwards has no indices
+        loops = [f"{self.loops[k].name} = {i}" for k, i in pairs if self.loops[k].name]
+        return ", ".join([f"line {site.line}"] * bool(site.line) + loops)
+
+    def where_at(self, time: int) -> str:
+        assert self.log is not None
+        site = self.site_at(time)
+        return self.where(site, tuple(int(self.log.index(k, time)) for k in site.loops))

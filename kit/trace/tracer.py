@@ -1,0 +1,242 @@
+"""Runs a nest and gathers its trace."""
+
+import ctypes
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from math import inf, prod
+from typing import TypeVar
+
+import numpy as np
+
+from kit.nest import language as n
+from kit.trace import jit
+from kit.trace.codegen import Codegen
+from kit.trace.memory import Memory, zeros
+from kit.trace.record import SITE_BITS, Block, Cells, Event, Flag, Incident, Log, Trace
+
+_MOST_BLOCKS = 1 << 20
+_GRACE = 3_000_000  # iterations that a program may go on for after its first fault
+_I64 = ctypes.c_int64
+T = TypeVar("T")
+
+
+def name_outputs(events: Iterable[tuple[str, T]], join: Callable[[list[T]], T]) -> dict[str, T]:
+    """Numbers prints from 1 and results from 0. Prints between brackets are one output."""
+    prints: list[T] = []
+    results: list[T] = []
+    bracketed: list[T] = []
+    depth = 0
+    for kind, content in events:
+        depth = max(0, depth + (kind == "open") - (kind == "close"))
+        if kind == "result":
+            results.append(content)
+        elif kind == "print":
+            (bracketed if depth else prints).append(content)
+        elif not depth and bracketed:
+            prints.append(join(bracketed))
+            bracketed = []
+    named = {f"print#{k}": x for k, x in enumerate(prints, 1)}
+    return named | {f"result#{k}": x for k, x in enumerate(results)}
+
+
+class Tracer:
+    """A compiled nest, ready to be traced on any inputs.
+
+    With `careful`, it also bounds rounding errors and marks the results that no compiler has
+    promised. That is what a reference needs.
+    """
+
+    def __init__(self, nest: n.Body, *, log: bool = False, careful: bool = False) -> None:
+        self.code = Codegen(nest, log=log, careful=careful)
+        self.program = jit.Program(self.code.module)
+        self.grain: dict[n.Expr, int] = defaultdict(lambda: 8)
+        for access in self.code.nodes:
+            if isinstance(access, n.Load | n.Store):
+                block = access.buffer.block
+                self.grain[block] = min(self.grain[block], n.width(access.buffer.dtype))
+
+    def trace(
+        self,
+        arrays: Mapping[str, n.Array],
+        *,
+        blank: Collection[str] = (),
+        generated: Collection[str] = (),
+        seconds: float = inf,
+        most_bytes: float = inf,
+        most_rows: int = 1 << 25,
+        coverage: bool = True,
+    ) -> Trace:
+        """`blank` arguments hold nothing yet. A log that outgrows `most_rows` is dropped."""
+        states = {
+            name: 0 if name in blank else Flag.PRESENT | Flag.GENERATED * (name in generated)
+            for name in arrays
+        }
+        execution = _Execution(self, arrays, states, most_bytes, most_rows * self.code.log)
+        timer = threading.Timer(min(seconds, 1e6), execution.stop, ["time"])
+        timer.start()
+        began = time.perf_counter()
+        try:
+            self.program.run()
+        finally:
+            timer.cancel()
+            timer.join()
+        return execution.result(time.perf_counter() - began, coverage)
+
+
+class _Execution:
+    """The runtime's tables for one run, and the calls that it makes back into Python."""
+
+    def __init__(
+        self,
+        tracer: Tracer,
+        arrays: Mapping[str, n.Array],
+        states: Mapping[str, int],
+        most_bytes: float,
+        capacity: int,
+    ) -> None:
+        self.tracer, self.code, self.arrays, self.states = tracer, tracer.code, arrays, states
+        self.most_bytes, self.capacity, self.stopped = most_bytes, capacity, ""
+        self.error: BaseException | None = None
+        self.memories = [Memory(Block("", "uint8", (0,), "none", 0), 1)]
+        self.latest: dict[int, int] = {}
+        self.incidents: list[Incident] = []
+        self.emitted: list[tuple[str, Cells]] = []
+        self.slots = zeros(8 * _MOST_BLOCKS, "i8").reshape(-1, 8)
+        self.events = np.zeros((len(self.code.sites) + 1, 16), "i8")
+        self.rows, self.joins = zeros(capacity, Log.ROW), zeros(2 * capacity + 2, "i4")
+        self.turns = [zeros(2 * capacity + 4, "i4") for _ in self.code.loops]
+        self.loops = np.array([[0, x.ctypes.data, 0] for x in self.turns], "i8")
+        self.scratch, self.clock = jit.variable("scratch", 64), jit.variable("clock")
+        self.ticks, self.limit = jit.variable("ticks"), jit.variable("limit")
+        self.callbacks = {
+            "on_event": ctypes.CFUNCTYPE(None, *[_I64] * 5, ctypes.c_int32)(self.guard(self.note)),
+            "on_alloc": ctypes.CFUNCTYPE(_I64, _I64)(self.guard(self.allocate)),
+            "on_emit": ctypes.CFUNCTYPE(None, _I64)(self.guard(self.emit)),
+        }
+        tables = ("slots", "events", "loops", "rows", "joins")
+        settings = dict.fromkeys(["joined", "clock", "ticks", "steered", "depth"], 0)
+        settings |= {name: getattr(self, name).ctypes.data for name in tables}
+        settings |= {name: jit.address(x) for name, x in self.callbacks.items()}
+        for name, value in (settings | {"capacity": capacity, "limit": 1 << 62}).items():
+            jit.variable(name)[0] = value
+
+    def guard(self, callback: Callable[..., int | None]) -> Callable[..., int]:
+        """ctypes would swallow an exception; keep it, and stop the program."""
+
+        def guarded(*args: int) -> int:
+            try:
+                return 0 if self.stopped else callback(*args) or 0
+            except (MemoryError, OSError, OverflowError):
+                self.stop("memory")
+            except Exception as error:
+                self.error = error
+                self.stop("error")
+            return 0
+
+        return guarded
+
+    def stop(self, why: str) -> None:
+        self.stopped, self.limit[0] = self.stopped or why, -1
+
+    def note(self, event: int, site: int, handle: int, offset: int, other: int, state: int) -> None:
+        place = self.code.sites[site]
+        if event in (Event.DIVISION, Event.ASSERTION, Event.OUTSIDE) and state & Flag.UNDEFINED:
+            self.events[site, Event.UNDEFINED_CHOICE] = max(1, self.events[site, 4])
+            event = Event.UNDEFINED_CHOICE
+        index = tuple(self.scratch[: place.rank])
+        loops = tuple(int(self.loops[k, 0]) for k in place.loops)
+        state |= jit.variable("steered")[0] & Flag.GENERATED
+        block, other = handle & 0xFFFFFFFF, other % (1 << SITE_BITS)
+        self.incidents.append(
+            Incident(Event(event), site, self.clock[0], block, offset, index, loops, other, state)
+        )
+        if event in (Event.RUNAWAY_BOUND, Event.ASSERTION):
+            self.stop("fault")
+        elif event not in (Event.EARLY_READ, Event.RACE):
+            self.limit[0] = min(self.limit[0], self.ticks[0] + _GRACE)
+
+    def allocate(self, site: int) -> int:
+        alloc = self.code.nodes[site]
+        assert isinstance(alloc, n.Alloc)
+        shape = tuple(max(0, x) for x in self.scratch[: len(alloc.shape)])
+        block = Block(alloc.block.name, alloc.dtype, shape, alloc.kind, site)
+        handle = self.latest.get(site, 0)
+        number = handle & 0xFFFFFFFF
+        # A log's rows name their block by number, so a logged block keeps its shape.
+        same = not self.capacity or self.memories[number].block.shape == shape
+        if self.slots[number, 0] == -1 and same:
+            handle += (self.ticks[0] + 1) % (1 << 30) << 32
+            handle %= 1 << 62
+        else:
+            handle = number = len(self.memories)
+            self.memories.append(self.memories[0])
+        if prod(shape) * block.width > self.most_bytes or number >= _MOST_BLOCKS:
+            raise MemoryError
+        memory = Memory(block, min(block.width, self.tracer.grain[alloc.block]))
+        if alloc.kind == "argument":
+            memory.fill(self.arrays[block.name], self.states[block.name])
+        elif alloc.content is not None:
+            memory.fill(alloc.content, Flag.PRESENT)
+        freed_at = self.slots[number, 6]
+        self.memories[number], self.slots[number] = memory, memory.slot(handle)
+        self.latest[site], self.slots[number, 6] = handle, freed_at
+        return handle
+
+    def emit(self, site: int) -> None:
+        emit, rank = self.code.nodes[site], self.code.sites[site].rank
+        assert isinstance(emit, n.Emit)
+        if emit.buffer is None:
+            self.emitted.append((emit.kind, self.whole(0)))
+            return
+        handle, offset, *layout = self.scratch[: 2 + 2 * rank]
+        number, offsets = handle & 0xFFFFFFFF, np.array(offset)
+        for size, stride in zip(layout[:rank], layout[rank:], strict=True):
+            offsets = offsets[..., None] + np.arange(size) * stride * n.width(emit.buffer.dtype)
+        flags = 0 if self.slots[number, 0] == handle else Flag.FREED | Flag.UNDEFINED
+        cells = self.memories[number].snapshot(number, offsets, emit.buffer.dtype, flags)
+        self.emitted.append((emit.kind, cells))
+
+    def whole(self, number: int) -> Cells:
+        block = self.memories[number].block
+        offsets = (np.arange(block.size) * block.width).reshape(block.shape)
+        return self.memories[number].snapshot(number, offsets, block.dtype)
+
+    def misuses(self) -> Iterable[Incident]:
+        """Faults that show in the final state: a freed global, a constant that was written."""
+        for number, memory in enumerate(self.memories):
+            stamp, event = 0, Event.BAD_FREE
+            if memory.block.kind == "constant" and memory.bytes:
+                stamp, event = int(memory.cells["wrote"].max()), Event.CONSTANT_WRITE
+            if not stamp and memory.block.kind != "heap":
+                stamp, event = int(self.slots[number, 6]), Event.BAD_FREE
+            when, site = divmod(stamp, 1 << SITE_BITS)
+            if stamp and not getattr(self.code.nodes[site], "scope_end", False):
+                yield Incident(event, site, when, number, 0, (), (), 0, 0)
+
+    def result(self, seconds: float, coverage: bool) -> Trace:
+        self.callbacks.clear()  # they refer back to this object, and would keep its memory alive
+        if self.error:
+            raise self.error
+        memories, duration = list(enumerate(self.memories)), self.clock[0]
+        outputs = {m.block.name: self.whole(k) for k, m in memories if m.block.kind == "argument"}
+        counted = [replace(x, count=int(self.events[x.site, x.event])) for x in self.incidents]
+        joined, log = jit.variable("joined")[0], None
+        if max(duration, joined) < self.capacity:
+            pairs = zip(self.turns, self.loops, strict=True)
+            turns = tuple(x.reshape(-1, 2)[: loop[2] + 1] for x, loop in pairs)
+            log = Log(self.rows[: duration + 1], self.joins.reshape(-1, 2)[: joined + 1], turns)
+        return Trace(
+            outputs | name_outputs(self.emitted, Cells.joined),
+            tuple(m.finished(bool(self.slots[k, 7]), coverage) for k, m in memories),
+            tuple(self.code.sites),
+            tuple(self.code.loops),
+            tuple(sorted([*counted, *self.misuses()], key=lambda x: x.time)),
+            jit.variable("steered")[0],
+            duration,
+            seconds,
+            self.stopped or "fault" * (self.ticks[0] > self.limit[0]),
+            log,
+        )
