@@ -1,5 +1,6 @@
 """The one error that the kit raises at people, and help in wording it."""
 
+import signal
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,3 +22,10 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> KitError:
         return KitError(f"no {kind} named {name!r}; there are none here")
     nearest = names if len(names) <= 8 else get_close_matches(name, names, n=5, cutoff=0)
     return KitError(f"no {kind} named {name!r}; try {', '.join(nearest)}")
+
+
+def describe_exit(status: int) -> str:
+    """How a process ended, from a return code that is negative for a signal."""
+    if status >= 0:
+        return f"exit status {status}"
+    return (signal.strsignal(-status) or f"signal {-status}").lower()

@@ -1,0 +1,106 @@
+"""The far side of the sandbox. For each job the server forks a keeper, and the keeper a worker."""
+
+import gc
+import os
+import pickle
+import resource
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
+
+import psutil
+
+from kit.errors import KitError, describe_exit
+
+
+def main() -> None:
+    line = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    import_module(sys.argv[1]).warm()
+    gc.freeze()  # or each fork's collector would copy the whole heap
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while ends := socket.recv_fds(line, 1, 2)[1]:
+        _fork(lambda: _keep(*map(Connection, ends)))
+        for end in ends:
+            os.close(end)
+    os._exit(0)
+
+
+def _fork(child: Callable[[], None]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        child()
+    finally:
+        os._exit(0)
+
+
+def _keep(data: Connection, lifeline: Connection) -> None:
+    """Watches the worker's memory, and ends its process group when either side is done."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    most_bytes, folder, cwd, sys.path[:], environment = data.recv()
+    os.environ.update(environment)
+    os.environ["TMPDIR"] = tempfile.tempdir = folder
+    os.set_inheritable(data.fileno(), False)
+    os.chdir(cwd)
+    gone, alive = os.pipe()
+
+    def work() -> None:
+        os.setpgid(0, 0)
+        lifeline.close()
+        _work(data, folder, most_bytes)
+
+    pid = _fork(work)
+    with suppress(OSError):
+        os.setpgid(pid, pid)
+    os.close(alive)
+    data.close()
+    stop, inherited = "died", psutil.Process().memory_info().rss
+    while not wait([lifeline, gone], 0.05):
+        if _resident(pid) - inherited > most_bytes:
+            stop = "memory"
+            break
+    with suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    try:
+        lifeline.send((stop, describe_exit(status)))
+    except OSError:  # the caller has gone, perhaps without tidying up
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _resident(pid: int) -> int:
+    with suppress(psutil.Error):
+        worker = psutil.Process(pid)
+        return int(sum(p.memory_info().rss for p in [worker, *worker.children(recursive=True)]))
+    return 0
+
+
+def _work(data: Connection, folder: str, most_bytes: int) -> None:
+    said = os.open(os.path.join(folder, "said"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(said, stream)
+    with suppress(ValueError, OverflowError):  # a program may print for ever
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max(most_bytes, 1 << 28),) * 2)
+    job = data.recv_bytes()
+    data.send("started")
+    ending: tuple[str, object] = ("end", "")
+    try:
+        for item in pickle.loads(job)():
+            data.send_bytes(pickle.dumps(("item", item), protocol=5))
+    except KitError as error:
+        ending = ("error", error)
+    except MemoryError:
+        ending = ("end", "memory")
+    except Exception:
+        ending = ("error", RuntimeError(f"a fault in the kit:\n{traceback.format_exc()}"))
+    sys.stdout.flush()
+    data.send(ending)

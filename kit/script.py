@@ -1,0 +1,133 @@
+"""A user's program with the functions around it, from a file or from live objects."""
+
+import inspect
+import linecache
+import pickle
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from kit.errors import KitError
+
+FUNCTIONS = ("program", "schedule", "passes", "inputs", "reference")
+LARGEST_FILE = 5_000_000  # bytes
+Option = bool | int | float | str
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+        if len(content) > LARGEST_FILE:
+            raise KitError(f"{path} is over the limit of 5 MB")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise KitError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise KitError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    if "\0" in text:
+        raise KitError(f"{path} is not UTF-8 text; save it as UTF-8")
+    if not text.strip():
+        raise KitError(f"{path} is empty")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@dataclass(frozen=True)
+class Script:
+    """Only text and bytes, so that nothing of the user's runs before `load`, in a child."""
+
+    path: str
+    text: str = ""
+    language: str = "python"  # or mlir
+    live: bytes = b""  # pickled functions, which replace those of the text
+    cells: Mapping[str, str] = field(default_factory=dict)  # the source of those, by file name
+
+    @staticmethod
+    def read(path: Path) -> "Script":
+        text = read_text(path)
+        if path.suffix.lower() not in (".py", ".mlir"):
+            raise KitError(f"{path} is neither a .py nor a .mlir file")
+        return Script(str(path), text, "python" if path.suffix.lower() == ".py" else "mlir")
+
+    def load(self, options: Mapping[str, Option]) -> "Functions":
+        for name, text in {**self.cells, self.path: self.text}.items():
+            # TVMScript parses a function's source, which it gets through this cache.
+            linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
+        found: dict[str, Any] = {"program": lambda: self.text}
+        with self.errors():
+            if self.language == "python":
+                module = sys.modules["kit_program"] = ModuleType("kit_program")
+                module.__file__ = self.path
+                sys.path.insert(0, str(Path(self.path).absolute().parent))
+                exec(compile(self.text, self.path, "exec", dont_inherit=True), vars(module))
+                found = vars(module)
+            found = found | (pickle.loads(self.live) if self.live else {})
+        functions = {name: found[name] for name in FUNCTIONS if callable(found.get(name))}
+        if "program" not in functions:
+            raise KitError(
+                f"{self.path} defines no program(); add one that returns an IRModule, "
+                "a PrimFunc or MLIR text"
+            )
+        return Functions(self, functions, options)
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """Turns an exception in the user's code into one message that names their line."""
+        try:
+            yield
+        except (KitError, MemoryError):
+            raise
+        except SyntaxError as error:
+            raise KitError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [f for f in frames if f.filename == self.path or f.filename in self.cells]
+            place = f"{self.path}, line {own[-1].lineno}" if own else self.path
+            raise KitError(f"{place}: {type(error).__name__}: {error}") from None
+
+
+class Functions:
+    """A loaded script. Each function is called with the options that it names."""
+
+    def __init__(
+        self, script: Script, found: Mapping[str, Callable[..., Any]], chosen: Mapping[str, Option]
+    ) -> None:
+        self.script, self.found = script, found
+        self.defaults: dict[str, Option] = {}
+        for function in found.values():
+            for name, parameter in inspect.signature(function).parameters.items():
+                if isinstance(parameter.default, Option) and name != "release":
+                    self.defaults.setdefault(name, parameter.default)
+        self.options = {k: coerce(k, chosen.get(k, v), v) for k, v in self.defaults.items()}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.found
+
+    def bound(self, name: str, offered: Mapping[str, object] | None = None) -> Callable[..., Any]:
+        """The function with its options, and whatever it names of `offered`, filled in."""
+        function, known = self.found[name], {**self.options, **(offered or {})}
+        parameters = inspect.signature(function).parameters
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+            known = {key: value for key, value in known.items() if key in parameters}
+        return lambda *args: function(*args, **known)
+
+    def call(self, name: str, offered: Mapping[str, object] | None = None) -> Any:
+        with self.script.errors():
+            return self.bound(name, offered)()
+
+
+def coerce(name: str, value: Option, default: Option) -> Option:
+    """An option's value, read as the type of its default if it was typed as text."""
+    if not isinstance(value, str) or isinstance(default, str):
+        return value
+    truth = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+    try:
+        return truth[value.lower()] if isinstance(default, bool) else type(default)(value)
+    except (KeyError, ValueError):
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[type(default)]
+        raise KitError(f"the option {name} takes {wanted}, not {value!r}") from None
