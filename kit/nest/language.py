@@ -171,9 +171,7 @@ class Emit(Node):
     buffer: Buffer | None = None
 
 
-Statement = (
-    Assign | Store | Alloc | Free | For | While | If | Label | Goto | Group | Assert | Emit
-)
+Statement = Assign | Store | Alloc | Free | For | While | If | Label | Goto | Group | Assert | Emit
 Body = tuple[Statement, ...]
 
 

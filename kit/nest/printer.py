@@ -123,7 +123,9 @@ class _Printer:
                 return self.cell(e.buffer, e.indices)
             case n.Op(name="cast") if "int" in e.dtype and "int" in e.args[0].dtype:
                 narrow = n.bits(e.dtype) < min(32, n.bits(e.args[0].dtype))
-                return f"{e.dtype}({self.expr(e.args[0])})" if narrow else self.expr(e.args[0], around)
+                return (
+                    f"{e.dtype}({self.expr(e.args[0])})" if narrow else self.expr(e.args[0], around)
+                )
             case n.Op(name=name) if name in _INFIX:
                 symbol, rank = _INFIX[name]
                 symbol = name if e.dtype == "bool" and name in ("and", "or") else symbol

@@ -87,7 +87,9 @@ def start(warm: str) -> socket.socket:
         if warm not in _servers or _servers[warm][0].poll() is not None:
             ours, theirs = socket.socketpair()
             home = str(Path(__file__).parents[2])
-            boot = f"import sys; sys.path.append({home!r}); import kit.sandbox.server as s; s.main()"
+            boot = (
+                f"import sys; sys.path.append({home!r}); import kit.sandbox.server as s; s.main()"
+            )
             with theirs:
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-c", boot, warm],

@@ -81,7 +81,9 @@ class Arithmetic:
     def report_if(self, condition: str, event: Event, site: int, state: str) -> None:
         here = f"b{len(self.lines)}"
         self.lines += [f"br i1 {condition}, label %{here}.yes, label %{here}", f"{here}.yes:"]
-        self.call("void", "kit.event", f"i64 {event}", f"i64 {site}", *["i64 0"] * 3, f"i32 {state}")
+        self.call(
+            "void", "kit.event", f"i64 {event}", f"i64 {site}", *["i64 0"] * 3, f"i32 {state}"
+        )
         self.label(here)
 
     def union(self, *states: str) -> str:
@@ -153,7 +155,9 @@ class Arithmetic:
             case True, True:
                 how = "fpext" if grows else "fptrunc"
             case True, False:
-                return self.call(to, f"llvm.fpto{'su'[dtype[0] == 'u']}i.sat.{to}.f{bits(x.dtype)}", x)
+                return self.call(
+                    to, f"llvm.fpto{'su'[dtype[0] == 'u']}i.sat.{to}.f{bits(x.dtype)}", x
+                )
             case False, True:
                 how = "sitofp" if signed else "uitofp"
             case _:
@@ -210,7 +214,9 @@ class Arithmetic:
             case "not":
                 return self.emit(f"xor {a}, -1"), "0"
             case "eq" | "ne" | "lt" | "le" | "gt" | "ge":
-                return self.emit(f"icmp {sign * (name not in ('eq', 'ne'))}{name} {a}, {b.text}"), "0"
+                return self.emit(
+                    f"icmp {sign * (name not in ('eq', 'ne'))}{name} {a}, {b.text}"
+                ), "0"
             case "min" | "max":
                 return self.call(a.type, f"llvm.{sign}{name}.{a.type}", a, b), "0"
             case "shl" | "shr":
@@ -235,7 +241,10 @@ class Arithmetic:
                 overflows = self.emit(f"and i1 {lowest}, {self.emit(f'icmp eq {b}, -1')}")
                 traps = self.emit(f"or i1 {traps}, {overflows}")
             self.report_if(traps, Event.DIVISION, site, b.state)
-            divisor, state = self.choose(traps, t, "1", divisor), self.flag_if(traps, Flag.UNDEFINED)
+            divisor, state = (
+                self.choose(traps, t, "1", divisor),
+                self.flag_if(traps, Flag.UNDEFINED),
+            )
         quotient = self.emit(f"{sign}div {a}, {divisor}")
         if name == "div":
             return quotient, state

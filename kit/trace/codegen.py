@@ -85,7 +85,10 @@ class Codegen(Arithmetic):
                 test, result = self.expr(e.args[0]), n.Var("", e.dtype, mutable=True)
                 self.branch(test, (n.Assign(result, e.args[1]),), (n.Assign(result, e.args[2]),))
                 chosen = self.expr(result)
-                state, flow = self.union(test.state, chosen.state), self.join(test.flow, chosen.flow)
+                state, flow = (
+                    self.union(test.state, chosen.state),
+                    self.join(test.flow, chosen.flow),
+                )
                 return replace(chosen, state=state, flow=flow)
         site = self.site("other", e) if "div" in e.name or "mod" in e.name else 0
         return self.apply(e, [self.expr(x) for x in e.args], site)
@@ -117,7 +120,9 @@ class Codegen(Arithmetic):
                 fits = self.emit(f"icmp ult {value}, {self.index(size).text}")
                 inside = fits if inside == "true" else self.emit(f"and i1 {inside}, {fits}")
         width = n.Const(n.width(buffer.dtype))
-        offset = self.index(plus(buffer.offset, dot(names, [times(x, width) for x in buffer.strides])))
+        offset = self.index(
+            plus(buffer.offset, dot(names, [times(x, width) for x in buffer.strides]))
+        )
         block = self.index(buffer.block)
         self.to_scratch(indices)
         state = self.union(offset.state, *(x.state for x in indices))
@@ -141,11 +146,19 @@ class Codegen(Arithmetic):
             raw = replace(raw, text=self.emit(f"bitcast {value} to {raw.type}"))
         shadows = [f"i32 {value.state}", f"i64 {value.flow}", f"double {value.error}"]
         bits = f"i64 {self.convert(raw, 'uint64')}"
-        self.call("void", f"kit.store{n.width(value.dtype)}", *self.address("write", s), bits, *shadows)
+        self.call(
+            "void", f"kit.store{n.width(value.dtype)}", *self.address("write", s), bits, *shadows
+        )
 
     def decide(self, state: str, keep: int, node: n.Node) -> None:
         if state != "0":
-            self.call("void", "kit.decide", f"i32 {state}", f"i32 {keep}", f"i64 {self.site('other', node)}")
+            self.call(
+                "void",
+                "kit.decide",
+                f"i32 {state}",
+                f"i32 {keep}",
+                f"i64 {self.site('other', node)}",
+            )
 
     def body(self, body: n.Body) -> None:
         for statement in body:
@@ -160,7 +173,9 @@ class Codegen(Arithmetic):
             case n.Alloc():
                 self.allocate(s)
             case n.Free():
-                self.call("void", "kit.release", f"i64 {self.site('free', s)}", self.index(s.buffer.block))
+                self.call(
+                    "void", "kit.release", f"i64 {self.site('free', s)}", self.index(s.buffer.block)
+                )
             case n.For():
                 self.counted_loop(s)
             case n.While():
@@ -183,7 +198,9 @@ class Codegen(Arithmetic):
                 self.report_if(fails, Event.ASSERTION, self.site("other", s), test.state)
             case n.Emit():
                 if b := s.buffer:
-                    self.to_scratch([self.index(x) for x in (b.block, b.offset, *b.shape, *b.strides)])
+                    self.to_scratch(
+                        [self.index(x) for x in (b.block, b.offset, *b.shape, *b.strides)]
+                    )
                 self.call("void", "kit.emit", f"i64 {self.site('other', s, s.buffer)}")
 
     def allocate(self, s: n.Alloc) -> None:
@@ -223,7 +240,10 @@ class Codegen(Arithmetic):
         return counter, self.emit(f"load i64, ptr {counter}")
 
     def enter_if(self, counter: str, test: str) -> None:
-        self.lines += [f"br i1 {test}, label {counter}.body, label {counter}.end", f"{counter[1:]}.body:"]
+        self.lines += [
+            f"br i1 {test}, label {counter}.body, label {counter}.end",
+            f"{counter[1:]}.body:",
+        ]
 
     def end_loop(self, counter: str, index: str, step: str) -> None:
         self.lines.append(f"store i64 {self.emit(f'add i64 {index}, {step}')}, ptr {counter}")

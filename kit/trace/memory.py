@@ -54,7 +54,9 @@ class Memory:
         shape, width = np.shape(offsets), np.dtype(dtype).itemsize
         offsets = np.ravel(offsets)
         inside = (offsets >= 0) & (offsets + width <= self.bytes)
-        source = self if self.bytes >= width else Memory(replace(self.block, shape=(8,)), self.grain)
+        source = (
+            self if self.bytes >= width else Memory(replace(self.block, shape=(8,)), self.grain)
+        )
         start = np.where(inside, offsets, 0)
         data = np.empty((len(start), width), "u1")
         some, every = np.zeros(len(start), "u1"), np.full(len(start), 3, "u1")
