@@ -1,0 +1,34 @@
+"""Shows why a tensor compiler's result is wrong. docs/reference.md lists the public names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kit.errors import KitError
+    from kit.report import Report
+    from kit.subject import load
+    from kit.verbs import cases, check, explore, hunt, load_ipython_extension, reduce
+
+__all__ = [
+    "KitError",
+    "Report",
+    "cases",
+    "check",
+    "explore",
+    "hunt",
+    "load",
+    "load_ipython_extension",
+    "reduce",
+]
+_HOMES = {"KitError": "errors", "Report": "report", "load": "subject"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `kit --help` and the sandbox's server start at once.
+    if name not in __all__:
+        raise AttributeError(f"module 'kit' has no attribute {name!r}")
+    return getattr(import_module(f"kit.{_HOMES.get(name, 'verbs')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

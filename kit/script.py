@@ -3,6 +3,7 @@
 import inspect
 import linecache
 import pickle
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,7 @@ from kit.errors import KitError
 
 FUNCTIONS = ("program", "schedule", "passes", "inputs", "reference")
 LARGEST_FILE = 5_000_000  # bytes
+_PARSE_ERROR = re.compile(r"error: (.*?)\n --> ([^\n]+):(\d+):\d+\n", re.DOTALL)  # TVMScript's
 Option = bool | int | float | str
 
 
@@ -75,6 +77,9 @@ class Script:
             )
         return Functions(self, functions, options)
 
+    def owns(self, file: str) -> bool:
+        return file == self.path or file in self.cells
+
     @contextmanager
     def errors(self) -> Iterator[None]:
         """Turns an exception in the user's code into one message that names their line."""
@@ -85,10 +90,18 @@ class Script:
         except SyntaxError as error:
             raise KitError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
         except (Exception, SystemExit) as error:
+            if parsed := _PARSE_ERROR.match(str(error)):
+                raise KitError(f"{parsed[2]}, line {parsed[3]}: {_brief(parsed[1])}") from None
             frames = traceback.extract_tb(error.__traceback__)
-            own = [f for f in frames if f.filename == self.path or f.filename in self.cells]
+            own = [f for f in frames if self.owns(f.filename)]
             place = f"{self.path}, line {own[-1].lineno}" if own else self.path
-            raise KitError(f"{place}: {type(error).__name__}: {error}") from None
+            raise KitError(f"{place}: {type(error).__name__}: {_brief(str(error))}") from None
+
+
+def _brief(message: str) -> str:
+    """On one line, and without the listing that TVM prints above a schedule's error."""
+    words = " ".join(message.rpartition("Error message:")[2].split())
+    return words if len(words) <= 500 else words[:500] + "…"
 
 
 class Functions:
@@ -107,6 +120,10 @@ class Functions:
 
     def __contains__(self, name: str) -> bool:
         return name in self.found
+
+    def names(self, name: str) -> set[str]:
+        """The parameters of one function."""
+        return set(inspect.signature(self.found[name]).parameters)
 
     def bound(self, name: str, offered: Mapping[str, object] | None = None) -> Callable[..., Any]:
         """The function with its options, and whatever it names of `offered`, filled in."""

@@ -6,8 +6,11 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,6 +23,12 @@ T = TypeVar("T")
 _GRACE = 0.5  # seconds, for a job that keeps the time itself to say so
 _servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
 _starting = threading.Lock()
+_switches: ContextVar[tuple[threading.Event, ...]] = ContextVar("switches", default=())
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Cancelled(BaseException):
+    """Nobody wants this thread's result any more."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,8 @@ class Harvest(Generic[T]):
 
 
 def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> Harvest[T]:
-    """Runs the picklable `job` in a fork of a server that has called `warm()` of module `warm`.
+    """Runs the picklable `job` in a fork of a server that has called `warm()` of each module
+    that `warm` names.
 
     A KitError in the job is raised here. Leaving this function, by an interrupt too, closes
     the lifeline, and that ends the child and all that it started.
@@ -63,7 +73,7 @@ def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> Harves
         except (EOFError, ConnectionError):
             raise KitError("the kit's child process does not start; run `kit doctor`") from None
         items: list[T] = []
-        while data.poll(min(limits.seconds + _GRACE, 1e6)):
+        while _poll(data, limits.seconds + _GRACE):
             try:
                 kind, content = data.recv()
             except (EOFError, OSError):
@@ -81,6 +91,39 @@ def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> Harves
         return Harvest(items, stop, how, _tail(folder))
 
 
+@contextmanager
+def cancellable(switch: threading.Event) -> Iterator[None]:
+    """In this block, `collect` raises Cancelled once `switch` is set."""
+    token = _switches.set((*_switches.get(), switch))
+    try:
+        yield
+    finally:
+        _switches.reset(token)
+
+
+def together(calls: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """The calls' results in order, made on all cores. Closing the iterator cancels the rest."""
+    switch, outer = threading.Event(), _switches.get()
+
+    def make(call: Callable[[], T]) -> T:
+        _switches.set((*outer, switch))
+        return call()
+
+    with ThreadPoolExecutor(CORES) as pool:
+        try:
+            yield from pool.map(make, calls)
+        finally:
+            switch.set()
+
+
+def _poll(data: Connection, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not any(switch.is_set() for switch in _switches.get()):
+        if (ready := data.poll(0.01)) or time.monotonic() > deadline:
+            return ready
+    raise Cancelled
+
+
 def start(warm: str) -> socket.socket:
     """The line to a server, which goes on warming up while the caller does other things."""
     with _starting:
@@ -93,7 +136,7 @@ def start(warm: str) -> socket.socket:
             with theirs:
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-c", boot, warm],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # threads do not survive a fork
                     start_new_session=True,

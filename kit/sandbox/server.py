@@ -24,7 +24,8 @@ def main() -> None:
     line = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    import_module(sys.argv[1]).warm()
+    for module in sys.argv[1].split():
+        import_module(module).warm()
     gc.freeze()  # or each fork's collector would copy the whole heap
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while ends := socket.recv_fds(line, 1, 2)[1]:

@@ -20,6 +20,7 @@ class Codegen(Arithmetic):
         self.open_loops: tuple[int, ...] = ()
         self.values: dict[n.Var, Value] = {}
         self.stack: list[str] = []
+        self.branches_on_data = False
         self.body(nest)
 
     @property
@@ -182,6 +183,7 @@ class Codegen(Arithmetic):
                 self.while_loop(s)
             case n.If():
                 test = self.expr(s.condition)
+                self.branches_on_data |= test.state != "0"
                 jumps = any(isinstance(x, n.Goto) for x in s.body + s.otherwise)
                 self.decide(test.state, _STEERS_LOOP if jumps else Flag.UNSPECIFIED, s)
                 self.branch(test, s.body, s.otherwise)

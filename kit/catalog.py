@@ -1,0 +1,121 @@
+"""Reads case folders: those in data/, and the user's own."""
+
+import tomllib
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kit import bundled
+from kit.compilers import choice
+from kit.errors import KitError, unknown
+from kit.experiment import Case, Experiment
+from kit.nest.language import Array
+from kit.sandbox import Limits
+from kit.script import Script, read_text
+
+FORMAT = 1
+STATUSES = ("live", "reconstructed", "source", "control")
+_KEYS: dict[str, type] = {
+    "format": int,
+    **dict.fromkeys(["title", "compiler", "status", "link", "provenance", "mechanism"], str),
+    **dict.fromkeys(["release", "passes", "entry", "target"], str),
+    **dict.fromkeys(["tried", "without"], list),
+    **dict.fromkeys(["options", "ranges", "expected", "tolerance"], dict),
+}
+_EXPECTED = ("verdict", "step", "lowering_pass", "needs", "cause", "wrong")
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in bundled.folder("data").glob("*/case.toml"))
+
+
+def find(name: str) -> Experiment:
+    """The experiment in a case of the catalogue, a case folder, or a file."""
+    if name in names():
+        return _case(name, bundled.folder("data") / name)
+    path = Path(name).expanduser()
+    try:
+        if path.name == "case.toml" and path.is_file():
+            return _case(name, path.parent)
+        if name and path.is_dir():
+            return _case(name, path)
+        if path.suffix or len(path.parts) > 1 or path.is_file():
+            return Experiment(name, Script.read(path))
+    except OSError as error:
+        raise KitError(f"cannot read {name}: {error.strerror}") from None
+    raise unknown("case", name, names())
+
+
+def read_arrays(path: Path, limits: Limits) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > limits.bytes:
+                raise KitError(f"{path} unpacks to more than {limits.reached('memory')}")
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except OSError as error:
+        raise KitError(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, zipfile.BadZipFile, EOFError):
+        raise KitError(
+            f"{path} is not an .npz file of plain arrays; write it with np.savez(file, A=…)"
+        ) from None
+
+
+def _case(name: str, folder: Path) -> Experiment:
+    programs = [path for end in ("py", "mlir") if (path := folder / f"program.{end}").is_file()]
+    if not (folder / "case.toml").is_file() or not programs:
+        raise KitError(f"{folder} is no case: it needs case.toml, and program.py or program.mlir")
+    facts, script = _facts(folder / "case.toml"), Script.read(programs[0])
+    described = {k: v for k, v in facts.items() if k in Case.__dataclass_fields__}
+    defaults: dict[str, Any] = {
+        "title": folder.resolve().name,
+        "compiler": choice.likely(script),
+        "status": "live",
+    }
+    experiment = Experiment(
+        name,
+        script,
+        without=tuple(facts.get("without", ())),
+        case=Case(name=folder.resolve().name, **(defaults | described)),
+        as_documented=True,
+        **{k: facts[k] for k in ("options", "passes", "entry", "target", "release") if k in facts},
+        **facts.get("tolerance", {}),
+    )
+    if (folder / "inputs.npz").is_file():
+        return replace(experiment, inputs=read_arrays(folder / "inputs.npz", experiment.limits))
+    return experiment
+
+
+def _facts(path: Path) -> dict[str, Any]:
+    try:
+        facts = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise KitError(f"{path}: {error}") from None
+    if "format" not in facts:
+        raise KitError(f"{path} needs the line `format = {FORMAT}`")
+    if facts["format"] != FORMAT:
+        raise KitError(
+            f"{path} has format {facts['format']!r}, and this kit reads format {FORMAT}; upgrade it"
+        )
+    allowed = [
+        ("key", facts, _KEYS),
+        ("status", [facts.get("status", "live")], STATUSES),
+        ("compiler", [facts.get("compiler", "tvm")], ("tvm", "mlir")),
+    ]
+    for key, value in facts.items():
+        if not isinstance(value, _KEYS.get(key, object)):
+            kind = {"str": "text in quotes", "list": "a list"}.get(_KEYS[key].__name__, "a table")
+            raise KitError(f"{path}: {key} must be {kind}")
+    allowed.append(("key of [expected]", facts.get("expected", ()), _EXPECTED))
+    allowed.append(("key of [tolerance]", facts.get("tolerance", ()), ("rtol", "atol")))
+    for what, given, valid in allowed:
+        for name in given:
+            if name not in valid:
+                raise KitError(f"{path}: {unknown(what, name, valid)}")
+    for option, values in facts.get("ranges", {}).items():
+        if not isinstance(values, list) or not values:
+            raise KitError(f"{path}: the range of {option} must be a list of its values")
+    return facts

@@ -1,0 +1,91 @@
+"""The commands and their flags."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from typing import NoReturn
+
+from kit.errors import KitError, unknown
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise KitError(f"{message}; see `{self.prog} --help`")
+
+
+def parse(words: list[str]) -> Namespace:
+    parser = _Parser(
+        prog="kit",
+        description="Shows why a tensor compiler's result is wrong.",
+        epilog="Exit status: 0 right, 1 miscompiled, 2 wrong call, 3 source at fault, 4 rejected, "
+        "5 crashed, 6 undecided.",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, text: str) -> ArgumentParser:
+        made = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        made.set_defaults(handler=handler)
+        return made
+
+    lab = command("lab", "machine:lab", "open the lessons in JupyterLab")
+    lab.add_argument("folder", nargs="?", help="for your copy (default: miscompile-lessons)")
+    lab.epilog = "Other flags, such as --no-browser and --port=8890, go to JupyterLab."
+    listing = command("list", "judge:catalogue", "list the catalogue of cases")
+    listing.add_argument("--verify", action="store_true", help="run them all")
+    listing.add_argument("--json", action="store_true", help="print a list of objects")
+    _judging(command("run", "judge:check", "run a case, or a case folder"), "CASE")
+    text = "judge your own .py or .mlir file; checking a Python file runs it"
+    _judging(command("check", "judge:check", text), "FILE")
+    reduce = command("reduce", "search:reduce", "shrink a miscompile to a minimal reproducer")
+    reduce.add_argument("--out", metavar="FOLDER", required=True, help="a new folder")
+    _judging(reduce, "FILE_OR_CASE")
+    hunt = command("hunt", "search:hunt", "try random TVM schedules, and reduce what goes wrong")
+    hunt.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
+    hunt.add_argument("--count", metavar="N", type=int, default=SUPPRESS, help="schedules to try")
+    hunt.add_argument("--out", metavar="FOLDER", required=True, help="a new folder")
+    hunt.add_argument("--json", action="store_true", help="print {tried, groups}")
+    setup = command("setup", "machine:setup", "fetch MLIR ahead of time")
+    setup.add_argument("releases", metavar="RELEASE", nargs="*", help="(default: the lessons')")
+    command("doctor", "machine:doctor", "say what works here, and how to cure what does not")
+
+    if words and not words[0].startswith("-") and words[0] not in commands.choices:
+        raise unknown("command", words[0], commands.choices)
+    if words[:1] != ["lab"]:
+        return parser.parse_args(_joined(words) or ["--help"])
+    # A folder can only come first, or the 8890 of `--port 8890` would be taken for one.
+    own = 2 if words[1:] and (not words[1].startswith("-") or words[1] in ("-h", "--help")) else 1
+    return parser.parse_args(words[:own], Namespace(extra=words[own:]))
+
+
+def _joined(words: list[str]) -> list[str]:
+    """argparse would take the value in `--passes -canonicalize` for a flag of its own."""
+    result, rest = [], iter(words)
+    for word in rest:
+        value = next(rest, None) if word in ("--passes", "--without") else None
+        result.append(word if value is None else f"{word}={value}")
+    return result
+
+
+def _judging(parser: ArgumentParser, subject: str) -> None:
+    parser.add_argument("subject", metavar=subject)
+    for flag, value, text in [
+        ("--without", "STEP", "switch a step off"),
+        ("--set", "NAME=VALUE", "change an option, a symbolic size or a scalar"),
+        ("--mlir", "RELEASE", "a release, or the folder of an LLVM build; repeat it to compare"),
+    ]:
+        parser.add_argument(flag, metavar=value, action="append", default=[], help=text)
+    for flag, value, text in [
+        ("--passes", "TEXT", "MLIR passes: flags, a pipeline, or a whole pasted command"),
+        ("--entry", "NAME", "the function to call"),
+        ("--inputs", "FILE.npz", "arrays, by parameter name"),
+        ("--target", "CPU", "the CPU that TVM compiles for, such as haswell"),
+        ("--html", "FILE", "also write the report as one page"),
+    ]:
+        parser.add_argument(flag, metavar=value, help=text)
+    for flag, value, text in [
+        ("--timeout", "S", "seconds for one compile, trace or run (default: 20)"),
+        ("--memory", "GB", "memory for one (default: 4)"),
+        ("--rtol", "X", "relative tolerance for floats, in place of the computed one"),
+        ("--atol", "X", "absolute tolerance, likewise"),
+    ]:
+        parser.add_argument(flag, metavar=value, type=float, help=text)
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--bisect", action="store_true", help="exit with 125 in place of 2 to 6")

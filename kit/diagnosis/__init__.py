@@ -1,0 +1,1 @@
+"""Verdict, blame and explanation. Knows the compilers' protocol, and no compiler."""

@@ -1,0 +1,152 @@
+"""Which cells are wrong."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+from kit.compilers import Run
+from kit.compilers.poison import is_poison
+from kit.nest.language import Array
+from kit.trace.record import Cells, Flag, Trace
+
+ULPS, BOUNDS = 32, 4
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float | None = None
+    atol: float | None = None
+
+    def slack(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
+        """How far a float may be from each of `values`. `rounding` is the tracer's error bound."""
+        size = np.abs(values.astype("f8"))
+        kind = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+        if self.rtol is not None or self.atol is not None:
+            return np.asarray((self.atol or 0) + (self.rtol or 0) * size)
+        if rounding is None:
+            largest = size[np.isfinite(size)].max(initial=0)
+            return np.asarray(float(kind.eps) ** 0.5 * (size + largest / 8))
+        bound = np.nan_to_num(rounding, nan=0, posinf=0)
+        return np.asarray(ULPS * float(kind.eps) * size + BOUNDS * bound + float(kind.tiny))
+
+    def describe(self, traced: bool) -> str:
+        if self.rtol is not None or self.atol is not None:
+            return f"Floats may differ by {self.atol or 0:g} + {self.rtol or 0:g} × their size."
+        if not traced:
+            return "Floats may differ by √ε × (their size + an eighth of the largest)."
+        return (
+            f"Floats may differ by {ULPS} ε × their size, plus {BOUNDS} × the rounding error "
+            "that the source's own arithmetic can gather."
+        )
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What an output should hold."""
+
+    values: Array
+    slack: Array | None  # for floats
+    excused: Array  # cells with no promised value
+    undefined: Array  # cells that the source makes from nothing: no value is right
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One output beside what it should be. All arrays have one shape, which covers both."""
+
+    name: str
+    expected: Array
+    got: Array
+    differs: Array
+    undefined: Array  # cells of `got` that hold stale memory or poison
+    missing: Array  # cells that `got` lacks
+    unexpected: Array  # cells that `expected` has no value for
+
+    @property
+    def size(self) -> int:
+        return int(self.differs.size)
+
+    @property
+    def wrong(self) -> int:
+        return int(self.differs.sum())
+
+
+def is_float(values: Array) -> bool:
+    return values.dtype.kind not in "biu"
+
+
+def undefined(cells: Cells) -> Array:
+    return np.asarray(cells.has(Flag.UNDEFINED) | ~cells.has(Flag.PRESENT))
+
+
+def aligned(
+    array: Array, shape: tuple[int, ...], other: tuple[int, ...], fill: bool = False
+) -> Array:
+    """`array`, of `shape`, laid out to cover `other` too. Cells that it lacks get `fill`."""
+    if shape == other:
+        return array
+    if len(shape) != len(other):
+        array, other = np.ravel(array), (int(np.prod(other)),)
+    growth = [(0, max(0, b - a)) for a, b in zip(array.shape, other, strict=True)]
+    return np.pad(array, growth, constant_values=fill)
+
+
+def compare(name: str, wanted: Wanted | None, got: Array | None, stale: Array | None) -> Comparison:
+    if wanted is None:
+        assert got is not None
+        wanted = Wanted(np.zeros(0, got.dtype), None, np.zeros(0, bool), np.zeros(0, bool))
+    if got is None:
+        got, stale = np.zeros((0,) * max(1, wanted.values.ndim), wanted.values.dtype), None
+    stale = np.zeros(got.shape, bool) if stale is None or stale.size != got.size else stale
+    ours = wanted.values.shape
+    if got.size == wanted.values.size and got.ndim != len(ours):
+        got = got.reshape(ours)
+    theirs = got.shape
+
+    def left(array: Array, fill: bool = False) -> Array:
+        return aligned(array, ours, theirs, fill)
+
+    def right(array: Array, fill: bool = False) -> Array:
+        return aligned(array.reshape(theirs), theirs, ours, fill)
+
+    expected, got, stale = left(wanted.values), right(got), right(stale)
+    missing, unexpected = right(np.zeros(theirs, bool), True), left(wanted.undefined, True)
+    with np.errstate(all="ignore"):
+        if wanted.slack is not None:
+            a, b = expected.astype("f8"), got.astype("f8")
+            close = np.isfinite(a) & (abs(a - b) <= left(wanted.slack))
+            same = close | (a == b) | (np.isnan(a) & np.isnan(b))
+        elif is_float(got) or is_float(expected):
+            same = expected == got
+        else:  # a printed integer may have been widened, with or without its sign
+            narrow = min(expected.dtype, got.dtype, key=lambda kind: kind.itemsize)
+            same = expected.astype(narrow) == got.astype(narrow)
+    differs = (~same | stale) & ~left(wanted.excused) | missing | unexpected
+    arrays = (expected, got, differs, stale, missing, unexpected)
+    return Comparison(name, *map(np.asarray, arrays))
+
+
+def judge_trace(wanted: Mapping[str, Wanted], trace: Trace) -> dict[str, Comparison]:
+    result = {}
+    for name in {**wanted, **trace.outputs}:
+        cells = trace.outputs.get(name)
+        got, stale = (cells.values, undefined(cells)) if cells else (None, None)
+        result[name] = compare(name, wanted.get(name), got, stale)
+    return result
+
+
+def judge_run(wanted: Mapping[str, Wanted], run: Run) -> dict[str, Comparison]:
+    result = {}
+    for name in {**wanted, **run.outputs}:
+        got, want = run.outputs.get(name), wanted.get(name)
+        stale = None if got is None else is_poison(got)
+        if stale is not None and want and want.values.shape == stale.shape:
+            stale = stale & ~is_poison(want.values)
+        result[name] = compare(name, want, got, stale)
+    return result
+
+
+def any_wrong(comparisons: Mapping[str, Comparison]) -> bool:
+    return any(comparison.wrong for comparison in comparisons.values())

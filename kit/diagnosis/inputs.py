@@ -1,0 +1,87 @@
+"""The sets of inputs that an experiment is tried on: the user's, and seeded ones for the rest."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kit.compilers import Parameter
+from kit.errors import KitError, unknown
+from kit.nest.language import Array
+
+# Lowest and highest value, and whether floats get fractions. The first set is the one usually
+# shown, so it is easy to add up by hand. Only the last has zeros, and many ties.
+_RANGES = (
+    (-9, 9, False),
+    (1, 99, False),
+    (-99, -1, False),
+    (-1, 1, True),
+    (-200, 200, True),
+    (-30_000, 30_000, True),
+    (-30_000, -1_000, True),
+    (-(2**31), 2**31 - 1, True),
+    (-1, 1, False),
+)
+
+
+def as_arrays(what: str, given: object) -> dict[str, Array]:
+    if not isinstance(given, Mapping):
+        raise KitError(f"{what} must give a dict from names to arrays, not {type(given).__name__}")
+    arrays = {}
+    for name, value in given.items():
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            array = np.asarray(None)
+        if array.dtype.kind not in "biufV":
+            raise KitError(f"{what}: {name} is not an array of real numbers")
+        arrays[str(name).removeprefix("%")] = array
+    return arrays
+
+
+def fitted(given: Mapping[str, Array], parameters: Sequence[Parameter]) -> dict[str, Array]:
+    """The user's arrays in their parameters' types."""
+    known, result = {p.name: p for p in parameters}, {}
+    for name, array in given.items():
+        if name not in known:
+            raise unknown("parameter", name, known)
+        wanted = known[name]
+        if array.shape != wanted.shape:
+            raise KitError(f"the input {name} has shape {array.shape}, but needs {wanted.shape}")
+        with np.errstate(all="ignore"):
+            result[name] = array.astype(wanted.dtype, order="C")
+        if "float" not in wanted.dtype and not np.array_equal(result[name], array):
+            raise KitError(f"the input {name} has values that {wanted.dtype} cannot hold")
+    return result
+
+
+def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[dict[str, Array]]:
+    return [
+        {p.name: given[p.name] if p.name in given else _generated(p, k) for p in parameters}
+        for k in range(len(_RANGES))
+    ]
+
+
+def _generated(parameter: Parameter, number: int) -> Array:
+    dtype, shape = np.dtype(parameter.dtype), parameter.shape
+    if parameter.value is not None:
+        return np.array(parameter.value, dtype)
+    # Seeded by name, so that a parameter keeps its values when another is added.
+    random = np.random.default_rng([number, zlib.crc32(parameter.name.encode())])
+    low, high, fractions = _RANGES[number]
+    if dtype.kind == "b":
+        return np.asarray(random.random(shape) < (0.5, 0.8, 0.2)[number % 3])
+    if dtype.kind not in "iu" and fractions:
+        scale = min(1.0, (30 if dtype.itemsize == 2 else 1e6) / max(-low, high))
+        return np.asarray(random.uniform(low * scale, high * scale, shape)).astype(dtype)
+    values = np.asarray(random.integers(low, high, shape, endpoint=True))
+    if dtype.kind == "u":
+        values = abs(values)
+    if dtype.itemsize == 8 and high > 2**30:
+        values = values * 2**20 + 1
+    values = np.asarray(values).astype(dtype)
+    if number == len(_RANGES) - 1:
+        return values
+    if dtype.kind == "i" and high < 0:  # a narrow type has wrapped some of them round
+        values = np.where(values > 0, -values, values)
+    return np.where(values == 0, min(high, 7) if dtype.kind != "u" else 7, values).astype(dtype)

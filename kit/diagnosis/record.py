@@ -1,0 +1,254 @@
+"""The diagnosis of an experiment. Each part is worked out when it is first asked for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from kit import sandbox
+from kit.diagnosis import cause, jobs, why
+from kit.diagnosis.compare import Comparison, aligned
+from kit.diagnosis.history import History
+from kit.diagnosis.investigation import Investigation, Steps
+from kit.diagnosis.outcome import Outcome
+from kit.errors import KitError, unknown
+from kit.trace.record import Event, cell_name
+
+T = TypeVar("T")
+
+
+def _kept(method: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Like cached_property, whose one lock for all instances would hold up the explorer."""
+
+    @wraps(method)
+    def get(self: Any) -> T:
+        if method.__name__ not in self.known:
+            self.known[method.__name__] = method(self)
+        return cast(T, self.known[method.__name__])
+
+    return get
+
+
+@dataclass(frozen=True)
+class StageName:
+    name: str
+    steps: Steps
+    depth: int = 0  # lowering passes after the steps
+
+
+SOURCE = StageName("source", ())
+
+
+class Diagnosis:
+    def __init__(self, investigation: Investigation, without: Sequence[str] = ()) -> None:
+        for name in without:
+            if name not in investigation.steps and investigation.base.plan.payload is not None:
+                raise unknown("step", name, investigation.steps)
+        self.investigation, self.base = investigation, investigation.base
+        self.experiment, self.without = investigation.experiment, tuple(without)
+        self.known: dict[str, object] = {}
+        asked = tuple(name for name in investigation.steps if name not in without)
+        self.outcome = investigation.outcome(asked)
+        self.dropped = dict(self.outcome.evidence.dropped or {})
+        self.asked, self.steps = asked, tuple(name for name in asked if name not in self.dropped)
+        self.verdict = self.outcome.verdict
+        self.outputs: Mapping[str, Comparison] = self.outcome.comparisons(self.base)
+        traced = self.outcome.evidence.traced
+        self.races = bool(traced) and any(x.event == Event.RACE for x in traced.trace.faults)  # type: ignore[union-attr]
+
+    def probe(self, steps: Steps) -> Outcome:
+        """Traces are enough, unless only the run showed the mistake."""
+        if steps == self.steps:
+            return self.outcome
+        return self.investigation.outcome(
+            steps, run=self.verdict == "miscompiled" and not self.outcome.trace_wrong
+        )
+
+    def _probes(self, choices: Sequence[Steps]) -> "closing[Any]":
+        return closing(cast(Any, sandbox.together(partial(self.probe, steps) for steps in choices)))
+
+    @property
+    @_kept
+    def marks(self) -> dict[str, str]:
+        """The verdict after each step."""
+        with self._probes([self.steps[: k + 1] for k in range(len(self.steps))]) as outcomes:
+            return {name: each.verdict for name, each in zip(self.steps, outcomes, strict=True)}
+
+    @property
+    @_kept
+    def step(self) -> str | None:
+        if self.verdict != "miscompiled":
+            return None
+        guilty, lengths = len(self.steps), range(len(self.steps) - 1, -1, -1)
+        with self._probes([self.steps[:k] for k in lengths]) as outcomes:
+            for length, each in zip(lengths, outcomes, strict=True):
+                if each.verdict == "right":
+                    break
+                guilty = length if each.verdict == "miscompiled" else guilty
+        return self.steps[guilty - 1] if guilty else None
+
+    @property
+    @_kept
+    def refused(self) -> str | None:
+        """The step at which the compiler gave up or died."""
+        if self.verdict not in ("rejected", "crashed") or self.base.verdict:
+            return None
+        if self.outcome.refused or self.probe(()).verdict == self.verdict:
+            return self.outcome.refused
+        kept = [name for name in self.steps if self.marks[name] != self.verdict]
+        return self.steps[self.steps.index(kept[-1]) + 1] if kept else self.steps[0]
+
+    @property
+    @_kept
+    def needs(self) -> list[str]:
+        if not self.step:
+            return []
+        kept = self.steps[: self.steps.index(self.step) + 1]
+        while True:
+            fewer = [tuple(x for x in kept if x != name) for name in kept]
+            with self._probes(fewer) as outcomes:
+                pairs = zip(fewer, outcomes, strict=True)
+                found = next((x for x in pairs if x[1].verdict == "miscompiled"), None)
+            if not found:
+                return list(kept)
+            kept = tuple(x for x in found[0] if x not in (found[1].evidence.dropped or ()))
+
+    @property
+    @_kept
+    def _lowering(self) -> Sequence[tuple[str, bool]]:
+        if not self.outcome.evidence.lowered:
+            return [("", self.outcome.trace_wrong)]
+        judge = self.verdict == "miscompiled" and self.outcome.trace_wrong
+        return self.investigation.lowering(self.steps, self.outcome.number, self.races, judge)
+
+    @property
+    def lowering_pass(self) -> str | None:
+        if self.verdict != "miscompiled":
+            return None
+        return next((name or None for name, wrong in self._lowering if wrong), None)
+
+    @property
+    def stages(self) -> list[StageName]:
+        """The source, the stage after each step, and after each lowering pass."""
+        names = ("source", *self.steps)
+        stepped = [StageName(name, self.steps[:k]) for k, name in enumerate(names)]
+        return stepped + [StageName(x[0], self.steps, k) for k, x in enumerate(self._lowering) if k]
+
+    @property
+    def focus(self) -> StageName:
+        """The stage that shows the mistake in the terms closest to the user's."""
+        if self.verdict == "source-at-fault":
+            return SOURCE
+        if self.verdict in ("rejected", "crashed") and self.refused:
+            return self.stages[self.steps.index(self.refused)]
+        if self.verdict == "miscompiled" and self.lowering_pass:
+            return next(x for x in self.stages if x.depth and self._lowering[x.depth][1])
+        return StageName(("source", *self.steps)[-1], self.steps)
+
+    def recording(self, stage: StageName) -> jobs.Recording:
+        return self.investigation.recording(
+            stage.steps, stage.depth, self.outcome.number, self.races
+        )
+
+    def history(self, stage: StageName) -> History | None:
+        histories = cast(dict[StageName, History], self.known.setdefault("histories", {}))
+        traced = self.recording(stage).traced
+        if stage not in histories and traced and traced.trace.log:
+            named = self.history(self.stages[len(stage.steps)]) if stage.depth else None
+            histories[stage] = History(traced.trace, named)
+        return histories.get(stage)
+
+    @property
+    @_kept
+    def finding(self) -> cause.Finding | None:
+        at_fault = self.verdict == "source-at-fault" and self.base.wanted and not self.base.lacks
+        if not at_fault and not (self.verdict == "miscompiled" and self.outcome.trace_wrong):
+            return None
+        traced = self.recording(self.focus).traced
+        if (
+            not traced or not traced.wrong
+        ):  # the log did not fit, or only a later stage is traceable
+            traced = self.outcome.evidence.traced
+        if not traced or not traced.wrong:
+            return None
+
+        def source() -> History | None:
+            return self.history(SOURCE)
+
+        ours = self.history(self.focus)
+        ours = ours if ours and ours.trace is traced.trace else None
+        return cause.find(traced, ours, None if at_fault else source, self.races, self._elsewhere)
+
+    @property
+    def cause(self) -> str | None:
+        return self.finding.cause if self.finding else None
+
+    def _elsewhere(self, name: str, flat: int, used: set[tuple[str, int]]) -> bool:
+        """Does the reference's cell change with input cells that the source does not use for it?"""
+        plain, changed = self.base.sets[0], {}
+        for key, array in plain.items():
+            keep = [cell for block, cell in used if block == key]
+            changed[key] = array.copy()
+            # Integers that are not in the history may be indices, which must stay valid.
+            if array.dtype.kind == "f" or (keep and array.dtype.kind in "iu"):
+                changed[key] = np.asarray(
+                    array + 1 + np.arange(array.size).reshape(array.shape) % 3
+                ).astype(array.dtype)
+                changed[key].flat[keep] = array.flat[keep]
+        try:
+            made = self.investigation.ask(
+                jobs.reference_on, self.experiment, [plain, changed], name
+            ).items
+        except KitError:
+            return False
+        cells = [x.ravel()[flat : flat + 1] for x in made]
+        return len(cells) == 2 and not np.allclose(cells[0], cells[1], equal_nan=True)
+
+    def wrong_cells(self) -> Iterator[tuple[str, int]]:
+        traced = self.outcome.evidence.traced
+        for comparisons in (self.outputs, traced.outputs if traced else {}):
+            for name, comparison in comparisons.items():
+                yield from ((name, int(flat)) for flat in np.flatnonzero(comparison.differs))
+
+    def story(self, name: str, flat: int) -> why.Story:
+        """The history of one cell of a buffer."""
+        stages = [SOURCE] if self.verdict == "source-at-fault" else [SOURCE, self.focus]
+        last = self.recording(stages[-1]).traced
+        if (
+            last
+            and len(stages) == 2
+            and _differs(self.outputs, name, flat) > _differs(last.outputs, name, flat)
+        ):
+            stages[1] = self.stages[-1]
+            last = self.recording(stages[1]).traced
+        histories = [history for stage in stages if (history := self.history(stage))]
+        if not last or len(histories) < len(stages):
+            problem = next(filter(None, (self.recording(x).problem for x in stages)), "")
+            raise KitError(f"there is no logged trace to tell it from. {problem}".strip())
+        shapes = {block.name: block.shape for block in histories[0].trace.blocks}
+        shape = last.outputs[name].differs.shape if name in last.outputs else shapes[name]
+        sides: list[why.Side | None] = [None, None]
+        for k, history in enumerate(histories):
+            own: int | None = flat
+            cells = history.trace.outputs.get(name)
+            if cells and cells.values.shape != shape and cells.values.ndim == len(shape):
+                covered = aligned(
+                    np.ones(cells.values.shape, bool), cells.values.shape, shape
+                ).ravel()
+                own = int(covered[:flat].sum()) if covered[flat] else None
+            if own is not None and (version := history.last(name, own)):
+                sides[k] = history, version
+        source, compiled = sides
+        wrong = _differs(last.outputs, name, flat)
+        if name not in last.outputs:
+            wrong = not source or not compiled or source[1].value != compiled[1].value
+        stage = stages[1].name if len(stages) == 2 else ""
+        return why.tell(cell_name(name, shape, flat), source, compiled, stage, bool(wrong))
+
+
+def _differs(comparisons: Mapping[str, Comparison], name: str, flat: int) -> bool:
+    comparison = comparisons.get(name)
+    return bool(comparison and flat < comparison.size and comparison.differs.flat[flat])

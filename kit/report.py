@@ -1,0 +1,188 @@
+"""The public Report: a diagnosis, with its views."""
+
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kit.diagnosis import summary
+from kit.diagnosis.compare import Comparison
+from kit.diagnosis.investigation import Investigation
+from kit.diagnosis.record import Diagnosis, StageName
+from kit.diagnosis.why import Story
+from kit.errors import KitError, unknown
+from kit.experiment import Experiment
+from kit.nest.language import Array
+from kit.trace.record import Trace
+from kit.views import terminal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMAT = 1
+
+
+class Report:
+    """The verdict on an experiment, with its evidence. The blame is worked out on first use."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self._diagnosis = diagnosis
+
+    @staticmethod
+    def _of(experiment: Experiment) -> "Report":
+        return Report(Diagnosis(Investigation(experiment), experiment.without))
+
+    @property
+    def verdict(self) -> str:
+        """right, miscompiled, source-at-fault, rejected, crashed or undecided."""
+        return self._diagnosis.verdict
+
+    @property
+    def compiler(self) -> str:
+        plan = self._diagnosis.base.plan
+        return f"{plan.compiler} {plan.version}".strip()
+
+    @property
+    def steps(self) -> list[str]:
+        """The steps that are on."""
+        return list(self._diagnosis.steps)
+
+    @property
+    def step(self) -> str | None:
+        """The step after which the program goes wrong for good."""
+        return self._diagnosis.step
+
+    @property
+    def lowering_pass(self) -> str | None:
+        """The first of the compiler's own passes after which the trace is wrong."""
+        return self._diagnosis.lowering_pass
+
+    @property
+    def needs(self) -> list[str]:
+        """Steps that still go wrong together, none of which can be dropped."""
+        return list(self._diagnosis.needs)
+
+    @property
+    def cause(self) -> str | None:
+        return self._diagnosis.cause
+
+    @property
+    def outputs(self) -> Mapping[str, Comparison]:
+        """By name, each with `size`, `wrong`, and the arrays `expected`, `got` and `differs`."""
+        return self._diagnosis.outputs
+
+    @property
+    def inputs(self) -> Mapping[str, Array]:
+        """The set of inputs that `outputs`, `why` and the pictures are about."""
+        base = self._diagnosis.base
+        arrays = base.sets[self._diagnosis.outcome.number] if base.sets else {}
+        return {name: array.copy() for name, array in arrays.items() if name not in base.blank}
+
+    @property
+    def summary(self) -> str:
+        return summary.summary(self._diagnosis)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(summary.notes(self._diagnosis))
+
+    @property
+    def stages(self) -> list[str]:
+        """source, each step that is on, then each lowering pass that changed something."""
+        return [stage.name for stage in self._diagnosis.stages]
+
+    def without(self, *steps: str) -> "Report":
+        """The report on the same experiment with these steps off too."""
+        return Report(Diagnosis(self._diagnosis.investigation, (*self._diagnosis.without, *steps)))
+
+    def ir(self, stage: str | None = None) -> str:
+        """A stage as the compiler prints it. The default, here and below, is the one at fault."""
+        recording = self._diagnosis.recording(self._stage(stage))
+        if not recording.text:
+            raise KitError(recording.problem)
+        return recording.text
+
+    def trace(self, stage: str | None = None) -> Trace:
+        """What executing a stage did to every cell."""
+        recording = self._diagnosis.recording(self._stage(stage))
+        if not recording.traced:
+            raise KitError(recording.problem or self._diagnosis.outcome.reason)
+        return recording.traced.trace
+
+    def why(self, buffer: str | None = None, index: int | Sequence[int] | None = None) -> Story:
+        """A cell's history in the source and after compiling. By default, a wrong one."""
+        d = self._diagnosis
+        shapes = {name: x.differs.shape for name, x in self._comparisons().items()}
+        if not shapes:
+            raise KitError(f"there are no outputs to explain. {summary.headline(d)}")
+        if buffer is not None and buffer not in shapes:
+            shapes = {block.name: block.shape for block in self.trace("source").blocks[1:]} | shapes
+            if buffer not in shapes:
+                raise unknown("buffer", buffer, shapes)
+        wrong = (cell for cell in d.wrong_cells() if buffer in (None, cell[0]))
+        name, flat = next(wrong, (buffer or next(iter(shapes)), 0))
+        return d.story(name, flat if index is None else _flat(name, shapes[name], index))
+
+    def figure(self, view: str = "overview", **choices: Any) -> "Figure":
+        """One view as a matplotlib figure; see kit.views.figures for the views and choices."""
+        from kit.views import figures
+
+        if "stage" in choices:
+            choices["stage"] = self._stage(choices["stage"])
+        return figures.figure(self._diagnosis, view, **choices)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page."""
+        from kit.views import page
+
+        html = page.page(self._diagnosis)
+        try:
+            Path(path).expanduser().write_text(html, encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise KitError(f"cannot write {path}: {error.strerror}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        outputs = [
+            {"name": x.name, "size": x.size, "wrong": x.wrong} for x in self.outputs.values()
+        ]
+        keys = ("verdict", "compiler", "step", "lowering_pass", "needs", "cause")
+        head = {"format": FORMAT} | {key: getattr(self, key) for key in keys}
+        return head | {"outputs": outputs, "summary": self.summary, "notes": self.notes}
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    def __str__(self) -> str:
+        return terminal.describe(self._diagnosis)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        from kit.views import figures
+
+        return figures.png(self._diagnosis)
+
+    def _comparisons(self) -> Mapping[str, Comparison]:
+        d, traced = self._diagnosis, self._diagnosis.outcome.evidence.traced
+        return self.outputs or {k: traced.outputs[k] for k in d.base.outputs if traced}
+
+    def _stage(self, name: str | None) -> StageName:
+        if name is None:
+            return self._diagnosis.focus
+        for stage in self._diagnosis.stages:
+            if stage.name == name:
+                return stage
+        raise unknown("stage", name, self.stages)
+
+
+def _flat(name: str, shape: tuple[int, ...], index: int | Sequence[int]) -> int:
+    """One number counts through all the cells, row by row."""
+    try:
+        if np.ndim(index) == 0:
+            return range(int(np.prod(shape)))[operator.index(index)]  # type: ignore[arg-type]
+        own = [range(size)[i] for i, size in zip(index, shape, strict=True)]  # type: ignore[arg-type]
+        return int(np.ravel_multi_index(own, shape)) if shape else 0
+    except (IndexError, ValueError, TypeError):
+        raise KitError(f"{name} has shape {shape}, so it has no cell {index}") from None

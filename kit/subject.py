@@ -1,0 +1,123 @@
+"""Makes an experiment of whatever a caller has: a case, a file, MLIR text or live objects."""
+
+import linecache
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from kit import catalog
+from kit.errors import KitError
+from kit.experiment import Experiment
+from kit.sandbox import Limits
+from kit.script import LARGEST_FILE, Option, Script
+
+
+def load(
+    subject: object,
+    schedule: object = None,
+    /,
+    *,
+    passes: str | Mapping[str, Callable[[Any], Any]] | None = None,
+    without: str | Iterable[str] = (),
+    options: Mapping[str, Option] | None = None,
+    inputs: Mapping[str, Any] | Callable[..., Any] | str | os.PathLike[str] | None = None,
+    reference: Callable[..., Any] | None = None,
+    entry: str | None = None,
+    target: str | None = None,
+    mlir: str | int | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+    memory: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    **more: Any,
+) -> Experiment:
+    """An experiment, not yet run. Any other keyword sets the option of that name.
+
+    `subject` is a case's name, a folder, a file, MLIR text, an IRModule or PrimFunc, a function
+    that returns one of the last three, or an experiment. `schedule` is a TVM Schedule or a
+    function that takes one; for MLIR it may be the passes.
+    """
+    schedule = more.pop("schedule", schedule)
+    if isinstance(schedule, str) and passes is None:
+        schedule, passes = None, schedule
+    live: dict[str, Any] = {"reference": reference, "inputs": inputs if callable(inputs) else None}
+    if isinstance(passes, Mapping):
+        live["passes"], passes = (lambda steps=dict(passes): steps), None
+    experiment = _experiment(subject, schedule, {k: v for k, v in live.items() if v is not None})
+    for name, number in {"timeout": timeout, "memory": memory}.items():
+        if number is not None and not 0 < number < 1e6:
+            raise KitError(f"{name} must be more than 0 and less than a million, not {number:g}")
+    for name, number in {"rtol": rtol, "atol": atol}.items():
+        if number is not None and not number >= 0:
+            raise KitError(f"{name} must be 0 or more, not {number:g}")
+    limits = Limits(timeout or experiment.limits.seconds, memory or experiment.limits.gigabytes)
+    if isinstance(inputs, str | os.PathLike):
+        inputs = catalog.read_arrays(Path(inputs).expanduser(), limits)
+    chosen = {**(options or {}), **more}
+    chosen = {k: v.item() if isinstance(v, np.generic) else v for k, v in chosen.items()}
+    off = [without] if isinstance(without, str) else list(without)
+    changes = {
+        "options": {**experiment.options, **chosen} if chosen else None,
+        "without": tuple(dict.fromkeys([*experiment.without, *off])) if off else None,
+        "inputs": {**experiment.inputs, **inputs} if isinstance(inputs, Mapping) else None,
+        "passes": passes,
+        "entry": entry and entry.removeprefix("@"),
+        "target": target,
+        "release": None if mlir is None or str(mlir) == experiment.release else str(mlir),
+        "rtol": rtol,
+        "atol": atol,
+    }
+    made: dict[str, Any] = {key: value for key, value in changes.items() if value is not None}
+    as_documented = experiment.as_documented and not made
+    return replace(experiment, limits=limits, as_documented=as_documented, **made)
+
+
+def _experiment(subject: object, schedule: object, live: dict[str, Any]) -> Experiment:
+    if isinstance(subject, str) and re.search(r"\n|\{.*\}", subject):
+        if len(subject.encode()) > LARGEST_FILE:
+            raise KitError("the program is over the limit of 5 MB")
+        text = subject.removeprefix("\ufeff").replace("\r\n", "\n")
+        subject = Experiment("program.mlir", Script("program.mlir", text, "mlir"))
+    elif isinstance(subject, str | os.PathLike):
+        subject = catalog.find(os.fspath(subject))
+    is_tvm = any(type(x).__module__.startswith("tvm") for x in (subject, schedule))
+    if is_tvm:
+        from kit.compilers.tvm.live import functions
+
+        own = isinstance(subject, Experiment)
+        made = functions((lambda: None) if own else subject, schedule)
+        live |= {name: x for name, x in made.items() if not (own and name == "program")}
+    elif isinstance(subject, Experiment) or callable(subject):
+        if schedule is not None and not callable(schedule):
+            raise KitError("the schedule must be a Schedule, or a function that takes one")
+        live |= {"schedule": schedule} if schedule else {}
+        live |= {"program": subject} if callable(subject) else {}
+    else:
+        raise KitError(
+            f"cannot check a {type(subject).__name__}; give a case, a file, MLIR text, "
+            "an IRModule or a PrimFunc"
+        )
+    if not isinstance(subject, Experiment):
+        subject = Experiment("your program", Script("your program"))
+    return _with_live(subject, live) if live else subject
+
+
+def _with_live(experiment: Experiment, live: dict[str, Any]) -> Experiment:
+    script = experiment.script
+    try:
+        pickled = cloudpickle.dumps((cloudpickle.loads(script.live) if script.live else {}) | live)
+    except Exception as error:
+        raise KitError(
+            f"your functions must travel to a child process, and use something that cannot: {error}"
+        ) from None
+    # Notebook cells exist only in this cache, where they have no time of change.
+    entries = list(linecache.cache.items())
+    cells = {name: "".join(x[2]) for name, x in entries if len(x) == 4 and x[1] is None}
+    script = replace(script, live=pickled, cells={**script.cells, **cells})
+    return replace(experiment, script=script, as_documented=False)

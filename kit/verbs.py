@@ -1,0 +1,43 @@
+"""The public functions. Each takes what `kit.load` takes."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from kit import catalog
+from kit.experiment import Case
+from kit.report import Report
+from kit.subject import load
+
+if TYPE_CHECKING:
+    from kit.views.explorer import Explorer
+
+
+def cases() -> list[Case]:
+    """The catalogue."""
+    return [case for name in catalog.names() if (case := catalog.find(name).case)]
+
+
+def check(subject: object, schedule: object = None, /, **settings: Any) -> Report:
+    """Compiles, runs and traces an experiment, and gives the verdict."""
+    return Report._of(load(subject, schedule, **settings))
+
+
+def explore(subject: object, schedule: object = None, /, **settings: Any) -> "Explorer":
+    """The widget for an experiment or a report."""
+    from kit.views.explorer import Explorer
+
+    if isinstance(subject, Report):
+        return Explorer(subject._diagnosis, Report)
+    return Explorer(check(subject, schedule, **settings)._diagnosis, Report)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext kit` adds the cell magic `%%mlir`."""
+
+    def mlir(passes: str, program: str) -> Report:
+        """Checks the cell's MLIR with the passes on the first line. The report is also `_`."""
+        ours = r"(?<!\S)--(mlir|entry)[= ]+(\S+)"
+        flags = dict(re.findall(ours, passes))
+        return check(f"{program}\n", passes=re.sub(ours, "", passes), **flags)
+
+    shell.register_magic_function(mlir, "cell", "mlir")
