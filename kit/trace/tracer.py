@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from math import inf, prod
-from typing import TypeVar
 
 import numpy as np
 
 from kit.nest import language as n
+from kit.nest.outputs import name_outputs
 from kit.trace import jit
 from kit.trace.codegen import Codegen
 from kit.trace.memory import Memory, zeros
@@ -20,26 +20,6 @@ from kit.trace.record import SITE_BITS, Block, Cells, Event, Flag, Incident, Log
 _MOST_BLOCKS = 1 << 20
 _GRACE = 3_000_000  # iterations that a program may go on for after its first fault
 _I64 = ctypes.c_int64
-T = TypeVar("T")
-
-
-def name_outputs(events: Iterable[tuple[str, T]], join: Callable[[list[T]], T]) -> dict[str, T]:
-    """Numbers prints from 1 and results from 0. Prints between brackets are one output."""
-    prints: list[T] = []
-    results: list[T] = []
-    bracketed: list[T] = []
-    depth = 0
-    for kind, content in events:
-        depth = max(0, depth + (kind == "open") - (kind == "close"))
-        if kind == "result":
-            results.append(content)
-        elif kind == "print":
-            (bracketed if depth else prints).append(content)
-        elif not depth and bracketed:
-            prints.append(join(bracketed))
-            bracketed = []
-    named = {f"print#{k}": x for k, x in enumerate(prints, 1)}
-    return named | {f"result#{k}": x for k, x in enumerate(results)}
 
 
 class Tracer:

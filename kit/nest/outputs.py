@@ -1,0 +1,25 @@
+"""The names of prints and results, on which a run and a trace must agree."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def name_outputs(events: Iterable[tuple[str, T]], join: Callable[[list[T]], T]) -> dict[str, T]:
+    """Numbers prints from 1 and results from 0. Prints between brackets are one output."""
+    prints: list[T] = []
+    results: list[T] = []
+    bracketed: list[T] = []
+    depth = 0
+    for kind, content in events:
+        depth = max(0, depth + (kind == "open") - (kind == "close"))
+        if kind == "result":
+            results.append(content)
+        elif kind == "print":
+            (bracketed if depth else prints).append(content)
+        elif not depth and bracketed:
+            prints.append(join(bracketed))
+            bracketed = []
+    named = {f"print#{k}": x for k, x in enumerate(prints, 1)}
+    return named | {f"result#{k}": x for k, x in enumerate(results)}
