@@ -1,0 +1,64 @@
+"""The kit's own passes: down to loops over memrefs for the tracer, then on to LLVM for the run."""
+
+import re
+from collections.abc import Sequence
+
+_TENSORS = r"tensor|tosa\."
+_BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops}"
+
+# Each with the words that call for it. The tracer has to trust these passes and the constant
+# folding that comes with them, so a program gets no more of them than it needs.
+_TO_LOOPS = (
+    (r"tosa\.transpose_conv", "func.func(tosa-optional-decompositions)"),
+    (r"tosa\.", "tosa-to-scf"),
+    (r"tosa\.", "func.func(tosa-to-linalg-named)"),
+    (r"tosa\.", "func.func(tosa-to-linalg)"),
+    (r"tosa\.", "tosa-to-arith{include-apply-rescale}"),
+    (r"tosa\.", "tosa-to-tensor"),
+    (_TENSORS, "convert-elementwise-to-linalg"),
+    (_TENSORS, _BUFFERIZE),
+    (r"bufferization\.|dealloca", "convert-bufferization-to-memref"),
+    (r"realloc", "expand-realloc"),
+    (rf"{_TENSORS}|linalg", "convert-linalg-to-loops"),
+    (rf"{_TENSORS}|linalg|affine|<steps>", "lower-affine"),
+)
+
+TO_LLVM = (
+    "func.func(lower-vector-mask,lower-vector-multi-reduction)",
+    "convert-vector-to-scf",
+    "memref-expand",
+    "expand-strided-metadata",
+    "lower-affine",
+    "convert-math-to-funcs",
+    "convert-scf-to-cf",
+    "convert-vector-to-llvm",
+    "arith-expand",
+    "convert-math-to-llvm",
+    "convert-math-to-libm",
+    "convert-vector-to-llvm",  # again, since libm takes vectors apart
+    "convert-complex-to-llvm",
+    "finalize-memref-to-llvm",
+    "convert-arith-to-llvm",
+    "convert-func-to-llvm",
+    "convert-cf-to-llvm",
+    "convert-index-to-llvm",
+    "convert-ub-to-llvm",
+    "reconcile-unrealized-casts",
+)
+
+_UNTRACEABLE = re.compile(r"-to-(llvm|spirv|emitc|openmp|gpu|nvvm|rocdl)|^async-|^sparsifier")
+
+
+def to_loops(source: str, steps: Sequence[str]) -> list[str]:
+    words = " ".join([re.sub(r"//.*", "", source), *steps, "<steps>" * bool(steps)])
+    return [text for trigger, text in _TO_LOOPS if re.search(trigger, words)]
+
+
+def without_analysis(passes: Sequence[str]) -> list[str]:
+    """Bufferization cannot analyse a half-bufferized program, but it can copy at every write."""
+    return [x.replace("}", " copy-before-write}") if x == _BUFFERIZE else x for x in passes]
+
+
+def traceable(steps: Sequence[str]) -> int:
+    """How many steps come before the first that leaves the dialects which the tracer reads."""
+    return next((k for k, name in enumerate(steps) if _UNTRACEABLE.search(name)), len(steps))

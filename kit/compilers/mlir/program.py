@@ -1,0 +1,24 @@
+"""What a plan carries from one child to the next. It unpickles without xDSL."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kit.compilers.mlir.pipeline import Pass
+from kit.compilers.mlir.releases import Toolchain
+from kit.compilers.mlir.types import Type
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    arguments: Mapping[str, Type]
+    results: tuple[Type, ...]
+
+
+@dataclass(frozen=True)
+class Program:
+    toolchain: Toolchain
+    entry: Entry
+    passes: Mapping[str, Pass]  # by the name of their step
+    flags: tuple[str, ...]
+    file: str  # what a command should call the source

@@ -1,0 +1,131 @@
+"""Checks the user's module, and finds its entry function with the parameters that it takes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from math import prod
+
+import numpy as np
+
+from kit.compilers import Parameter
+from kit.compilers.mlir import ir, opt, releases, types
+from kit.compilers.mlir.program import Entry
+from kit.errors import KitError, unknown
+from kit.nest.language import Array, Unsupported, width
+from kit.script import Option, coerce
+
+_SIZE = 4  # of each dynamic axis
+_SCALARS: dict[str, int | float] = {"b": True, "i": 3, "u": 3, "f": 1.5}  # 3 is a valid index
+_OWN_MAIN = "call it from a @main that prints what you want compared"
+_FUNCTION = re.compile(r'^  "(?:func|llvm)\.func"\(\) <\{(.*)\}> \(\{\n(.*)', re.MULTILINE)
+_SPELLINGS = (
+    (r"tosa\.const\b", "tosa.const spells its attribute `value` up to MLIR 20, `values` from 21"),
+    (r"to_memref|to_buffer", "bufferization.to_memref is bufferization.to_buffer from MLIR 21"),
+    (r"bufferization\.to_", "from MLIR 20 this operation names both types, as in `: A to B`"),
+    (r"tosa\.(reshape|slice|tile|pad)\b", "newer TOSA takes shapes from tosa.const_shape"),
+    (r"tosa\.mul\b", "tosa.mul takes its shift as a third operand from MLIR 21"),
+    (r"(tensor|linalg)\.(un)?pack", "tensor.pack and unpack are linalg.pack and unpack from 21"),
+)
+
+
+def generic(toolchain: releases.Toolchain, source: str, flags: Sequence[str], path: str) -> str:
+    """The module in generic form, if it parses and verifies."""
+    outcome = opt.call(toolchain, source, *flags, *opt.GENERIC)
+    if not outcome.status:
+        return outcome.text
+    line = source.split("\n")[outcome.place - 1] if outcome.place else ""
+    hints = [hint for pattern, hint in _SPELLINGS if re.search(pattern, line)][:1]
+    for version in reversed(releases.installed()):
+        if version != toolchain.version and _accepts(version, source, flags):
+            hints.append(f"MLIR {version} accepts this program (--mlir {version})")
+            break
+    if outcome.place:
+        inside = path.lower().endswith(".py")
+        path += f", line {outcome.place} of its MLIR" if inside else f":{outcome.place}"
+    raise KitError("; ".join([f"{path}: {outcome.reason} (MLIR {toolchain.version})", *hints]))
+
+
+def _accepts(version: str, source: str, flags: Sequence[str]) -> bool:
+    return not opt.call(releases.find(version), source, *flags).status
+
+
+def entry(source: str, module: str, wanted: str | None) -> Entry:
+    """`module` is the generic form of `source`."""
+    defined = {
+        name[1]: (properties, first_line)
+        for properties, first_line in _FUNCTION.findall(module)
+        if (name := re.search(r'sym_name = "(.*?)"', properties))
+        and not first_line.startswith("  })")
+    }
+    public = [name for name, (text, _) in defined.items() if 'visibility = "private"' not in text]
+    if not defined:
+        raise KitError("the module defines no function; add a func.func @main")
+    if wanted is None and "main" not in defined and len(public) != 1:
+        raise KitError(f"there is no @main; choose with --entry among {', '.join(defined)}")
+    chosen = (wanted or ("main" if "main" in defined else public[0])).removeprefix("@")
+    if chosen not in defined:
+        raise unknown("function", chosen, defined)
+    properties, first_line = defined[chosen]
+    taken, returned = _signature(properties)
+    places = re.findall(r' loc\((?:"<stdin>":(\d+):(\d+))?', first_line)
+    lines = source.split("\n")
+    arguments = {}
+    for position, (kind, (line, column)) in enumerate(zip(taken, places, strict=False)):
+        name = line and re.match(r"%([\w$.-]+)", lines[int(line) - 1][int(column) - 1 :])
+        arguments[name[1] if name else f"arg{position}"] = kind
+    for kind in (*taken, *returned):
+        if not _can_pass(kind) or (kind.kind == "vector" and kind in taken):
+            raise KitError(f"the kit cannot pass {kind.text} to or from @{chosen}; {_OWN_MAIN}")
+    return Entry(chosen, arguments, tuple(returned))
+
+
+def _signature(properties: str) -> tuple[list[types.Type], list[types.Type]]:
+    """The types that a function takes, and those that it returns."""
+    text = properties.partition("function_type = ")[2]
+    if found := re.match(r"!llvm\.func<(\S+) \((.*?)\)>", text):
+        text = f"({found[2]}) -> ({found[1].replace('void', '')})"
+    return ir.signature(text)
+
+
+def _can_pass(kind: types.Type) -> bool:
+    try:
+        width(kind.dtype)
+    except Unsupported:
+        return False
+    if kind.kind == "vector":
+        return len(kind.shape) == 1 and kind.dtype != "bool"
+    return kind.ranked and not kind.lanes
+
+
+def parameters(
+    function: Entry, options: Mapping[str, Option], given: Mapping[str, Array]
+) -> tuple[tuple[Parameter, ...], dict[str, Option]]:
+    """The parameters, and the settings that chose their dynamic sizes and scalar values."""
+    found = []
+    settings: dict[str, Option] = {}
+    for name, kind in function.arguments.items():
+        if kind.kind == "scalar":
+            default = _SCALARS[np.dtype(kind.dtype).kind]
+            if name in given and np.size(given[name]) == 1:
+                default = type(default)(np.asarray(given[name]).item())
+            value = type(default)(coerce(name, options.get(name, default), default))
+            settings[name] = value
+            found.append(Parameter(name, kind.dtype, (), value))
+            continue
+        known = np.shape(given[name]) if name in given else ()
+        shape = []
+        for axis, size in enumerate(kind.shape):
+            if size is None:
+                key, size = f"{name}_dim{axis}", known[axis] if axis < len(known) else _SIZE
+                size = settings[key] = int(coerce(key, options.get(key, size), size))
+                if size < 0:
+                    raise KitError(f"the size {key} cannot be negative")
+            shape.append(size)
+        if not _row_major(kind, shape):
+            raise KitError(f"the kit passes only row-major arrays, not {kind.text}; {_OWN_MAIN}")
+        found.append(Parameter(name, kind.dtype, tuple(shape)))
+    return tuple(found), settings
+
+
+def _row_major(kind: types.Type, shape: list[int]) -> bool:
+    strides = enumerate(kind.strides or ())
+    return not kind.offset and all(x in (None, prod(shape[k + 1 :])) for k, x in strides)

@@ -1,0 +1,79 @@
+"""Turns passes into steps, and says why a release will not take one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+
+from kit.compilers import Crashed, Refused, Step, numbered
+from kit.compilers.mlir import lowering, opt, pipeline
+from kit.compilers.mlir.pipeline import Pass
+from kit.compilers.mlir.releases import Toolchain
+
+_IN_FUNCTIONS = ("func.func",)
+# Passes for any kind of function, which mlir-opt does not nest. Naming these saves a search.
+_COMMON_FUNCTION_PASSES = {"affine-loop-unroll", "tosa-to-linalg", "tosa-to-linalg-named"}
+
+
+def anchored(toolchain: Toolchain, passes: Sequence[Pass]) -> list[Pass]:
+    """A flag finds the operation that it runs on, but a textual pipeline has to be told."""
+    bare = {x.name for x in passes if not x.anchors}
+    anchors = _anchors(toolchain, sorted(bare - _COMMON_FUNCTION_PASSES))
+    anchors |= dict.fromkeys(_COMMON_FUNCTION_PASSES, _IN_FUNCTIONS)
+    return [replace(x, anchors=x.anchors or anchors.get(x.name, ())) for x in passes]
+
+
+def _anchors(toolchain: Toolchain, names: list[str]) -> dict[str, tuple[str, ...]]:
+    if not names:
+        return {}
+    said = opt.call(toolchain, "", "--dump-pass-pipeline", *(f"--{x}" for x in names)).said
+    dump = re.search(r"^builtin\.module\((?:\n.*?^\)|[^\n]*)", said, re.MULTILINE | re.DOTALL)
+    if dump and "unable to schedule" not in said:
+        dumped = pipeline.parse(re.sub(r"\s+|\{.*?\}(?=[,)\n])", "", dump[0])).passes
+        # A named pipeline may nest a pass that also stands alone; the shallowest use wins.
+        return {x.name: x.anchors for x in sorted(dumped, key=lambda x: -len(x.anchors))}
+    if len(names) == 1:
+        return {names[0]: _IN_FUNCTIONS} if dump else {}
+    half = len(names) // 2
+    return _anchors(toolchain, names[:half]) | _anchors(toolchain, names[half:])
+
+
+def describe(source: str, passes: Sequence[Pass]) -> tuple[Step, ...]:
+    names = [x.name for x in passes]
+    trusted = {x.name for x in pipeline.parse(",".join(lowering.to_loops(source, ()))).passes}
+    steps = []
+    for position, (name, each) in enumerate(zip(numbered(names), passes, strict=True)):
+        note = ""
+        if position >= lowering.traceable(names):
+            note = "checked by runs alone: the tracer stops before the lowering to LLVM"
+        elif each.name in trusted:
+            note = "not checked: the kit itself relies on this pass to trace the source"
+        steps.append(Step(name, each.text, note))
+    return tuple(steps)
+
+
+def refusal(toolchain: Toolchain, step: str, culprit: Pass, outcome: opt.Outcome) -> Refused:
+    if outcome.status < 0:
+        return Crashed(f"mlir-opt died ({outcome.reason})", step)
+    release = f"MLIR {toolchain.version}"
+    if "does not refer to a registered pass" in outcome.said:
+        near = _near(culprit.name, list(_catalogue(toolchain)))
+        return Refused(
+            f"{release} has no pass {culprit.name}{near}; `--without {step}` drops it", step
+        )
+    if found := re.search(r"no such option (\S+)", outcome.said):
+        near = _near(found[1], _catalogue(toolchain).get(culprit.name, []))
+        return Refused(f"on {release}, {culprit.name} has no option {found[1]}{near}", step)
+    return Refused(f"line {outcome.place}: " * bool(outcome.place) + outcome.reason, step)
+
+
+def _catalogue(toolchain: Toolchain) -> dict[str, list[str]]:
+    """Each pass with its options. In the help text, only their indentation tells them apart."""
+    listing = opt.call(toolchain, "", "--help").text
+    entries = re.findall(r"^ {6}--([\w-]+)(.*(?:\n(?: {8}-| {4}=).*)*)", listing, re.MULTILINE)
+    return {name: re.findall(r"\n {8}--([\w-]+)", rest) for name, rest in entries}
+
+
+def _near(name: str, valid: list[str]) -> str:
+    near = get_close_matches(name, valid, n=3)
+    return f" (did you mean {' or '.join(near)}?)" if near else ""

@@ -1,0 +1,84 @@
+"""Calls, which are inlined, and the ways in which a program shows its values."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from kit.compilers.mlir import printing
+from kit.compilers.mlir.ir import Operation
+from kit.compilers.mlir.translate import arith, math
+from kit.compilers.mlir.translate.cf import scope
+from kit.compilers.mlir.translate.translator import Results, Translator, handles
+from kit.compilers.mlir.translate.values import Held, Lanes, Memref, lanewise
+from kit.nest import build
+from kit.nest import language as n
+
+
+@handles("func.call")
+def _call(t: Translator, op: Operation) -> Results:
+    name = op["callee"]
+    if name in t.calls:
+        raise n.Unsupported(f"recursion, in @{name}")
+    if not (blocks := t.symbols[name].regions[0]):
+        return _external(t, op, name)
+    t.calls.append(name)
+    results = scope(t, blocks, t.held(op.operands))
+    t.calls.pop()
+    return results
+
+
+def _external(t: Translator, op: Operation, name: str) -> n.Expr | None:
+    if found := printing.memref_printer(name):
+        emit(t, "print", replace(t.memref(op.operands[0]), dtype=found[0]))
+    elif name in printing.SCALARS:
+        emit(t, "print", t.lanes(op.operands[0]))
+    elif name in ("printOpen", "printClose"):
+        t.add(n.Emit("open" if name == "printOpen" else "close", line=t.line))
+    elif function := math.from_libm(name):
+        return build.op(function, *t.scalars(op.operands))
+    elif name not in printing.SILENT:
+        raise n.Unsupported(f"a call of the external function @{name}")
+    return None
+
+
+@handles("vector.print")
+def _print(t: Translator, op: Operation) -> None:
+    if op.operands:
+        lanes = t.lanes(op.operands[0])
+        flat = lanes.ravel() if op.operands[0].type.kind == "vector" else lanes
+        emit(t, "print", lanewise(flat.shape, lambda at: _widened(flat[at])))
+    if op["punctuation"] in ("open", "close"):
+        t.add(n.Emit(op["punctuation"], line=t.line))
+
+
+def _widened(value: n.Expr) -> n.Expr:
+    """As the runner receives it."""
+    return value if value.dtype.startswith("float") else arith.resized(value, "int64")
+
+
+def emit(t: Translator, kind: Literal["print", "result"], held: Held) -> None:
+    verb = "print" if kind == "print" else "return"
+    if isinstance(held, Memref):
+        # The tracer only takes a snapshot, so these loads are what finds a freed or short buffer.
+        reads = build.each_cell(
+            held.shape, lambda at: n.Assign(n.Var("", held.dtype), t.load(held, at), line=t.line)
+        )
+        body = (*reads, n.Emit(kind, held.buffer, line=t.line))
+        t.add(n.Group(f"{verb} {held.name}", body, line=t.line))
+    else:
+        name = held.item().name if held.size == 1 and isinstance(held.item(), n.Var) else ""
+        text = f"{verb} {name or ('a vector' if held.shape else 'a value')}"
+        t.add(n.Group(text, _through_memory(t, kind, held), line=t.line))
+
+
+def _through_memory(t: Translator, kind: Literal["print", "result"], lanes: Lanes) -> n.Body:
+    block, shape = n.Var("printed" if kind == "print" else "returned"), lanes.shape
+    alloc = n.Alloc(block, lanes.flat[0].dtype, tuple(map(n.Const, shape)), "printed", line=t.line)
+    view = Memref.of(alloc)
+    return (
+        alloc,
+        *(t.store(view, [n.Const(k) for k in at], lanes[at]) for at in np.ndindex(*shape)),
+        n.Emit(kind, view.buffer, line=t.line),
+        n.Free(view.buffer, scope_end=True, line=t.line),
+    )
