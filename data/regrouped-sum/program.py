@@ -1,0 +1,31 @@
+"""Row sums through interleaved partial sums."""
+
+import numpy as np
+from tvm.script import tirx as T
+
+
+def program(rows=3, columns=10):
+    @T.prim_func(s_tir=True)
+    def main(src: T.Buffer((rows, columns), "int32"), out: T.Buffer((rows,), "int32")):
+        for i, k in T.grid(rows, columns):
+            with T.sblock("out"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                with T.init():
+                    out[vi] = 0
+                out[vi] = out[vi] + src[vi, vk]
+
+    return main
+
+
+def schedule(sch, lanes=4):
+    _, lane = sch.split(sch.get_loops("out")[1], [None, lanes])
+    partial = sch.rfactor(lane, 0)
+    sch.parallel(sch.get_loops(partial)[0])
+
+
+def inputs(rows=3, columns=10):
+    return {"src": np.arange(1, rows * columns + 1, dtype="int32").reshape(rows, columns)}
+
+
+def reference(src):
+    return {"out": src.sum(axis=1)}
