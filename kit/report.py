@@ -114,6 +114,9 @@ class Report:
 
     def why(self, buffer: str | None = None, index: int | Sequence[int] | None = None) -> Story:
         """A cell's history in the source and after compiling. By default, a wrong one."""
+        return self._diagnosis.story(*self._cell(buffer, index))
+
+    def _cell(self, buffer: str | None, index: int | Sequence[int] | None) -> tuple[str, int]:
         d = self._diagnosis
         shapes = {name: x.differs.shape for name, x in self._comparisons().items()}
         if not shapes:
@@ -124,15 +127,25 @@ class Report:
                 raise unknown("buffer", buffer, shapes)
         wrong = (cell for cell in d.wrong_cells() if buffer in (None, cell[0]))
         name, flat = next(wrong, (buffer or next(iter(shapes)), 0))
-        return d.story(name, flat if index is None else _flat(name, shapes[name], index))
+        return name, flat if index is None else _flat(name, shapes[name], index)
 
-    def figure(self, view: str = "overview", **choices: Any) -> "Figure":
-        """One view as a matplotlib figure; see kit.views.figures for the views and choices."""
-        from kit.views import figures
+    def figure(
+        self,
+        view: str = "overview",
+        *,
+        stage: str | None = None,
+        buffer: str | None = None,
+        index: int | Sequence[int] | None = None,
+        time: int | None = None,
+    ) -> "Figure":
+        """overview, result, bytes, sparsity, why, accesses, coverage, nest or order."""
+        from kit.views import figures, panels
 
-        if "stage" in choices:
-            choices["stage"] = self._stage(choices["stage"])
-        return figures.figure(self._diagnosis, view, **choices)
+        flat = None
+        if index is not None or (buffer and view == "why"):
+            buffer, flat = self._cell(buffer, index)
+        chosen = self._stage(stage) if stage else None
+        return figures.draw(panels.view(self._diagnosis, view, chosen, buffer, flat, time))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page."""
@@ -160,9 +173,9 @@ class Report:
         return terminal.describe(self._diagnosis)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        from kit.views import figures
+        from kit.views import figures, panels
 
-        return figures.png(self._diagnosis)
+        return figures.draw(panels.overview(self._diagnosis))._repr_png_()
 
     def _comparisons(self) -> Mapping[str, Comparison]:
         d, traced = self._diagnosis, self._diagnosis.outcome.evidence.traced

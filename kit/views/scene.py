@@ -1,0 +1,182 @@
+"""A picture as plain shapes in pixels. svg.py and figures.py draw the same scene."""
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kit.nest.language import Array
+
+WIDTH = 720
+
+# A colour has one meaning in every view. The hues are Okabe and Ito's, which survive colour
+# blindness. Each has a value for light and for dark backgrounds.
+COLOURS = {
+    "paper": ("#ffffff", "#111111"),
+    "ink": ("#1c1f24", "#e8eaed"),
+    "faint": ("#646b75", "#a3a9b3"),
+    "rule": ("#c9ced6", "#4a4f57"),
+    "band": ("#f3f4f6", "#1f2226"),
+    "empty": ("#e2e4e8", "#363a40"),
+    "input": ("#bfe6d9", "#1f4a3e"),
+    "read": ("#009e73", "#17b88a"),
+    "write": ("#0072b2", "#2b8fd0"),
+    "rewrite": ("#7cc4ee", "#a5d8f7"),
+    "wrong": ("#d55e00", "#f07a1e"),
+    "undefined": ("#fbe0cb", "#59331a"),
+    "freed": ("#cc79a7", "#b8679a"),
+    "changed": ("#fbf3ae", "#4a4416"),
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    at: Array  # x, and y of the line's middle
+    text: str
+    colour: str = "ink"
+    size: float = 12
+    anchor: str = "start"  # start, middle or end
+    bold: bool = False
+    mono: bool = False
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Many of one kind: boxes and frames (x, y, width, height), dots (x, y, radius), or lines."""
+
+    kind: str
+    at: Array
+    colour: str
+    width: float = 1
+    role: str = ""  # what they stand for
+
+
+@dataclass(frozen=True)
+class Target:
+    """A grid of cells that can be pointed at."""
+
+    at: Array  # x, y, width, height
+    cells: Array  # the flat number of the cell at each row and column; negative in a gap
+    names: tuple[str, ...]  # the buffer; or, for a row of scalars, each of them
+
+    def cell(self, row: int, column: int) -> tuple[str, int] | None:
+        if not (0 <= row < self.cells.shape[0] and 0 <= column < self.cells.shape[1]):
+            return None
+        if (flat := int(self.cells[row, column])) < 0:
+            return None
+        return (self.names[flat], 0) if len(self.names) > 1 else (self.names[0], flat)
+
+
+@dataclass
+class Scene:
+    height: float
+    width: float = WIDTH
+    items: list[Text | Shapes | Target] = field(default_factory=list)
+
+    def text(self, x: float, y: float, text: str, room: float = 1e9, **style: Any) -> float:
+        """Adds text, cut to fit `room`, and returns its width."""
+        item = Text(np.array([x, y]), text, **style)
+        if (whole := measure(item)) > room:
+            item = replace(item, text=text[: max(0, int(len(text) * room / whole) - 1)] + "…")
+        if item.text.strip("…") or item.text == text != "":
+            self.items.append(item)
+        return min(whole, room)
+
+    def title(self, text: str, room: float | None = None) -> float:
+        return self.text(0, 10, text, room or self.width, size=13, bold=True)
+
+    def paragraph(self, y: float, text: str, size: float = 12, **style: Any) -> float:
+        """Adds wrapped text, and returns the y below it."""
+        letter = measure(Text(np.zeros(2), text, size=size, **style)) / max(1, len(text))
+        for line in textwrap.wrap(text, int(0.97 * self.width / max(letter, 1))):
+            self.text(0, y + 0.7 * size, line, size=size, **style)
+            y += 1.4 * size
+        return y
+
+    def add(self, kind: str, at: Any, colour: str, width: float = 1, role: str = "") -> None:
+        rows = np.asarray(at, float).reshape(-1, 3 if kind == "dot" else 4)
+        if len(rows):
+            self.items.append(Shapes(kind, rows, colour, width, role))
+
+    def marks(self, glyph: str, x: Any, y: Any, r: float, colour: str, role: str = "") -> None:
+        """The second cue that goes with a colour, centred on each point."""
+        x, y = np.broadcast_arrays(np.atleast_1d(x), np.atleast_1d(y))
+        size = np.full(x.shape, r)
+        strokes = {
+            "cross": [(-1, -1, 1, 1), (-1, 1, 1, -1)],
+            "slash": [(-1, 1, 1, -1)],
+            "equals": [(-1, -0.45, 1, -0.45), (-1, 0.45, 1, 0.45)],
+            "bang": [(0, -1.2, 0, 0.4), (0, 0.85, 0, 1.25)],
+        }
+        if glyph == "dot":
+            self.add("dot", np.c_[x, y, size], colour, role=role)
+        elif glyph == "square":
+            self.add("box", np.c_[x - r, y - r, 2 * size, 2 * size], colour, role=role)
+        elif glyph:
+            lines = [
+                np.c_[x + a * r, y + b * r, x + c * r, y + d * r] for a, b, c, d in strokes[glyph]
+            ]
+            self.add("line", np.vstack(lines), colour, min(1.7, max(1, r / 2.2)), role)
+
+    def legend(
+        self, y: float, entries: Iterable[tuple[str, str, str]], tiles: bool = True
+    ) -> float:
+        """Labels, colours and glyphs, set against the right edge. Returns where they start."""
+        x = self.width
+        for label, colour, glyph in reversed(list(entries)):
+            x -= measure(Text(np.zeros(2), label, size=11))
+            self.text(x, y, label, colour="faint", size=11)
+            if tiles:
+                self.add("box", [x - 15, y - 5.5, 11, 11], colour)
+            self.marks(glyph, x - 9.5, y, 2.4 if tiles else 3.2, on(colour) if tiles else colour)
+            x -= 24
+        return x
+
+    def place(self, other: "Scene", x: float, y: float) -> None:
+        for item in other.items:
+            at = item.at.astype(float)
+            at[..., :2] += (x, y)
+            if isinstance(item, Shapes) and item.kind == "line":
+                at[..., 2:] += (x, y)
+            self.items.append(replace(item, at=at))
+
+    @property
+    def words(self) -> str:
+        return "\n".join(item.text for item in self.items if isinstance(item, Text))
+
+    def count(self, role: str) -> int:
+        return sum(len(x.at) for x in self.items if isinstance(x, Shapes) and x.role == role)
+
+
+def measure(item: Text) -> float:
+    """Close to DejaVu's widths, which matplotlib uses. Browsers' fonts are narrower."""
+    if item.mono:
+        return 0.603 * item.size * len(item.text)
+    thin = sum(letter in " iljtf.,:;'[]()r" for letter in item.text)
+    return item.size * (0.63 * len(item.text) - 0.29 * thin) * (1.12 if item.bold else 1)
+
+
+def on(colour: str) -> str:
+    """A colour that can be read on top of another."""
+    if colour.startswith("#"):
+        light = sum(w * int(colour[k : k + 2], 16) for w, k in [(0.3, 1), (0.6, 3), (0.1, 5)])
+        return "#1c1f24" if light > 140 else "#ffffff"
+    return {"rewrite": "#1c1f24", "undefined": "wrong", "empty": "faint", "input": "ink"}.get(
+        colour, "paper"
+    )
+
+
+def message(text: str, height: float) -> Scene:
+    scene = Scene(height)
+    scene.paragraph(8, text, colour="faint")
+    return scene
+
+
+def stack(scenes: Iterable[Scene], gap: float = 14) -> Scene:
+    whole = Scene(-gap)
+    for scene in scenes:
+        whole.place(scene, 0, whole.height + gap)
+        whole.height += gap + scene.height
+    return whole

@@ -1,0 +1,46 @@
+"""A cell's two histories, side by side."""
+
+import numpy as np
+
+from kit.diagnosis.why import Line, Story
+from kit.views.scene import WIDTH, Scene, Text, measure
+
+_LINE = 16
+
+
+def story(told: Story, wrong: bool) -> Scene:
+    scene = Scene(0)
+    scene.title(f"Why is {told.cell} wrong?" if wrong else f"Where does {told.cell} come from?")
+    top = scene.paragraph(21, told.parting, colour="wrong" if wrong else "faint") + 2
+    sides = [("source", told.source), (f"after {told.stage}", told.compiled)]
+    sides = [(label, lines) for label, lines in sides if lines]
+    needs = [max(_width(line) for line in lines) + 14 for _, lines in sides]
+    x = 0.0
+    for (label, lines), need in zip(sides, needs, strict=True):
+        room = need + (WIDTH - sum(needs)) / len(needs)
+        scene.text(x, top + 8, label, room - 10, colour="faint", size=11)
+        for k, line in enumerate(lines, 1):
+            y, left = top + 8 + k * _LINE, x + 4 + 13 * line.depth
+            if line.parts:
+                scene.add("box", [x, y - 8, room - 8, _LINE], "undefined", role="parting")
+                scene.add("box", [x, y - 8, 2.5, _LINE], "wrong")
+            if line.depth:
+                scene.add(
+                    "line", [(left - 8, y - 7, left - 8, y), (left - 8, y, left - 3, y)], "rule"
+                )
+            left += (
+                scene.text(
+                    left, y, line.text, x + room - left - 10, size=11.5, mono=True, bold=line.parts
+                )
+                + 7
+            )
+            scene.text(left, y, line.note, x + room - left - 8, colour="faint", size=10.5)
+        scene.height = max(scene.height, top + (len(lines) + 1.2) * _LINE)
+        x += room
+    scene.height = max(scene.height, top)
+    return scene
+
+
+def _width(line: Line) -> float:
+    note = measure(Text(np.zeros(2), line.note, size=10.5))
+    return 13 * line.depth + 7 * len(line.text) + note

@@ -1,0 +1,64 @@
+"""A scene as SVG. Its colours are CSS variables, so it follows the page's theme."""
+
+from html import escape
+from pathlib import Path
+
+from kit.views.scene import COLOURS, Scene, Shapes, Target, Text
+
+_OUTLINES = {
+    "box": "M{0:g} {1:g}h{2:g}v{3:g}h-{2:g}z",
+    "frame": "M{0:g} {1:g}h{2:g}v{3:g}h-{2:g}z",
+    "line": "M{0:g} {1:g}L{2:g} {3:g}",
+    "dot": "M{0:g} {1:g}m-{2:g} 0a{2:g} {2:g} 0 1 0 0-.01z",
+}
+
+
+def stylesheet() -> str:
+    light, dark = (";".join(f"--kit-{k}:{v[i]}" for k, v in COLOURS.items()) for i in (0, 1))
+    return (
+        f'.kit{{{light}}}[data-jp-theme-light="false"] .kit{{{dark}}}'
+        f"@media (prefers-color-scheme: dark){{.kit-page{{{dark}}}}}"
+        + Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+    )
+
+
+def svg(scene: Scene) -> str:
+    parts, targets = [], []
+    for item in scene.items:
+        match item:
+            case Text():
+                parts.append(_text(item))
+            case Shapes():
+                parts.append(_shapes(item))
+            case Target():
+                x, y, width, height = item.at
+                targets.append(
+                    f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" '
+                    f'data-target="{len(targets)}" data-rows="{item.cells.shape[0]}" '
+                    f'data-columns="{item.cells.shape[1]}"/>'
+                )
+    box = f"-2 0 {scene.width + 4:g} {scene.height:g}"
+    label = escape(scene.words.partition("\n")[0])
+    return f'<svg viewBox="{box}" role="img" aria-label="{label}">{"".join(parts + targets)}</svg>'
+
+
+def _paint(colour: str) -> str:
+    return colour if colour.startswith("#") else f"var(--kit-{colour})"
+
+
+def _text(item: Text) -> str:
+    kind = "bold " * item.bold + "mono" * item.mono
+    return (
+        f'<text x="{item.at[0]:.1f}" y="{item.at[1] + 0.35 * item.size:.1f}" class="{kind}" '
+        f'font-size="{item.size:g}" text-anchor="{item.anchor}" '
+        f'style="fill:{_paint(item.colour)}">{escape(item.text)}</text>'
+    )
+
+
+def _shapes(item: Shapes) -> str:
+    outline = _OUTLINES[item.kind].format
+    path = "".join([outline(*row) for row in item.at.round(1).tolist()])
+    style = f"fill:{_paint(item.colour)}"
+    if item.kind in ("frame", "line"):
+        style = f"fill:none;stroke:{_paint(item.colour)};stroke-width:{item.width:g}"
+    return f'<path data-role="{escape(item.role)}" style="{style}" d="{path}"/>'
