@@ -82,7 +82,7 @@ def heterogeneous(m, n, nnz, listed, clear_output, init_once):
             for k, o in T.grid(listed, F):
                 Y[rows[k], o] = T.float32(0)
         for r, o in T.grid(R, F):
-            # Counted from 0, because TVM 0.27 miscompiles this nest with range(starts[r], …).
+            # Counted from 0, because TVM 0.27 miscompiles range(starts[r], …): see unshifted-start.
             for place in range(starts[r + 1] - starts[r]):
                 k: T.let = starts[r] + place
                 for e in range(indptr[k], indptr[k + 1]):

@@ -1,4 +1,6 @@
-// Patches every third cell of a line, then copies the whole line.
+"""Patches every third cell of a line, then copies the whole line."""
+
+MODULE = """\
 memref.global "private" @line : memref<9xi32> = dense<[10, 11, 12, 13, 14, 15, 16, 17, 18]>
 func.func private @printMemrefI32(memref<*xi32>)
 
@@ -24,3 +26,17 @@ func.func @main() {
   call @printMemrefI32(%shown) : (memref<*xi32>) -> ()
   return
 }
+"""
+
+
+def program():
+    return MODULE
+
+
+def passes(release):
+    maximal = "maximal" if int(release.split(".")[0]) >= 21 else "fusion-maximal"
+    return f'--affine-loop-fusion="mode=producer {maximal}"'
+
+
+def reference():
+    return {"print#1": [100, 11, 12, 101, 14, 15, 102, 17, 18]}
