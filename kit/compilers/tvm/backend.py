@@ -1,0 +1,209 @@
+"""TVM behind the kit's protocol: a plan of steps, and a build for any choice of them."""
+
+import pickle
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tvm
+import tvm_ffi
+from tvm import te
+
+from kit.compilers import Plan, Refused, Run, Step, numbered
+from kit.compilers.tvm import calls, live, machine, steps
+from kit.compilers.tvm.lines import Lines, source_of
+from kit.compilers.tvm.signature import entry_of, signature, symbol
+from kit.compilers.tvm.translate import translate
+from kit.errors import KitError
+from kit.experiment import Experiment
+from kit.nest.language import Array, Body
+from kit.script import Functions, Option, Script
+
+_WHOLE = Step("schedule", "schedule(sch)", "its trace does not replay, so it counts as one step")
+
+
+@dataclass(frozen=True)
+class Payload:
+    """Travels pickled inside the plan, so that only a child that has TVM opens it."""
+
+    module: Any
+    entry: str
+    target: dict[str, str] | str
+    calls: tuple[steps.Call, ...]
+    whole: Any  # the scheduled module, if there are no calls that make it
+    intrinsics: dict[str, Any]
+    passes: dict[str, str]  # a step's name, and its key in passes()
+    script: Script
+    options: Mapping[str, Option]
+    file: str  # the one that Plan.source is the text of
+
+
+def plan(
+    experiment: Experiment,
+    functions: Functions,
+    program: Any,
+    given: Mapping[str, Array],
+    stop_at: int | None,
+) -> Iterator[Plan | int]:
+    if experiment.passes is not None:
+        raise KitError("--passes is for MLIR; for TVM, define schedule(sch) or passes()")
+    module, entry = entry_of(program, experiment.entry)
+    target = machine.target(experiment.target)
+    chosen = {**functions.options, **experiment.options}
+    parameters, settings = signature(module[entry], chosen, given)
+    recording, annotated = calls.Recording((), module, False), None
+    if "schedule" in functions:
+        with functions.script.errors():
+            recording = yield from calls.record(functions.bound("schedule"), module, entry, stop_at)
+        annotated = steps.annotate(module, entry, recording)
+    whole = recording.module if "schedule" in functions and annotated is None else None
+    if whole is not None and recording.unfinished:
+        raise KitError(f"TVM failed at {recording.lines[-1]}, and the calls before do not replay")
+    listed = [Step(call.step, call.text) for call in annotated or () if call.step]
+    listed += [_WHOLE] * (whole is not None)
+    keys = list(_passes(functions))
+    names = numbered([*(step.name.partition("#")[0] for step in listed), *keys])[len(listed) :]
+    passes = dict(zip(names, keys, strict=True))
+    listed += [Step(name, key) for name, key in passes.items()]
+    file, source = source_of(module[entry], functions)
+    payload = Payload(
+        module, entry, target, annotated or (), whole, live.intrinsics(recording.lines),
+        passes, functions.script, functions.options, file,
+    )  # fmt: skip
+    version = str(tvm.__version__)
+    yield Plan("tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload))
+
+
+def _passes(functions: Functions) -> Mapping[str, Any]:
+    found = functions.call("passes") if "passes" in functions else {}
+    if not isinstance(found, Mapping) or not all(
+        isinstance(name, str) and callable(function) for name, function in found.items()
+    ):
+        raise KitError("passes() must return a dict of names and IRModule → IRModule functions")
+    return found
+
+
+def build(plan: Plan, steps: Sequence[str]) -> "Build":
+    return Build(plan, pickle.loads(plan.payload), steps)
+
+
+class Stage:
+    def __init__(self, plan: Plan, payload: Payload, module: Any) -> None:
+        self.plan, self.payload, self.module = plan, payload, module
+
+    def text(self) -> str:
+        alone = len(self.module.functions) == 1
+        return str((self.module[self.payload.entry] if alone else self.module).script())
+
+    def nest(self) -> Body:
+        return self._nest
+
+    @cached_property
+    def _nest(self) -> Body:
+        lines = Lines(self.payload.file, self.plan.source)
+        return translate(self.module, self.payload.entry, self.plan, lines)
+
+
+class Build(Stage):
+    def __init__(self, plan: Plan, payload: Payload, wanted: Sequence[str]) -> None:
+        super().__init__(plan, payload, payload.module)
+        self.dropped: Mapping[str, str] = {}
+        self.recipe: list[str] = []
+        if any(call.step in wanted for call in payload.calls):
+            self._schedule(wanted)
+        elif payload.whole is not None and _WHOLE.name in wanted:
+            self.module = payload.whole
+            self.recipe = ["sch = tvm.s_tir.Schedule(mod)", _WHOLE.text, "mod = sch.mod"]
+        if names := [name for name in payload.passes if name in wanted]:
+            passes = _passes(payload.script.load(payload.options))
+            for name in names:
+                self._apply(name, passes[payload.passes[name]])
+
+    def _schedule(self, wanted: Sequence[str]) -> None:
+        live.register(self.payload.intrinsics)
+        replay = steps.Replay(self.module, self.payload.entry)
+        last = max(k for k, call in enumerate(self.payload.calls) if call.step in wanted)
+        for call in self.payload.calls[: last + 1]:
+            replay.play(call, wanted)
+        self.module, self.dropped = replay.sch.mod, replay.dropped
+        focus = [f"sch.work_on({self.payload.entry!r})"] * (self.payload.entry != "main")
+        self.recipe = ["sch = tvm.s_tir.Schedule(mod)", *focus, *replay.script(), "mod = sch.mod"]
+
+    def _apply(self, step: str, function: Any) -> None:
+        try:
+            module = function(self.module.clone())
+        except Exception as error:
+            raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+            script = self.payload.script
+            if isinstance(error, RuntimeError | ValueError) and not script.owns(raised_in):
+                raise Refused(calls.reason(error), step) from None
+            with script.errors():
+                raise
+        if not isinstance(module, tvm.IRModule) or self.payload.entry not in module:
+            raise KitError(f"the pass {step} must return an IRModule with {self.payload.entry}")
+        self.module = module
+        self.recipe.append(f"mod = passes()[{self.payload.passes[step]!r}](mod)")
+
+    @cached_property
+    def _compiled(self) -> machine.Compiled:
+        return machine.compile_module(self.module, self.payload.target)
+
+    @cached_property
+    def _lowering(self) -> list[tuple[str, Stage]]:
+        names, stages, before = [], [], _bodies(self.module)
+        for name, module in self._compiled.passes:
+            if not tvm_ffi.structural_equal(before, after := _bodies(module)):
+                names.append(name)
+                stages.append(Stage(self.plan, self.payload, module))
+            before = after
+        return list(zip(numbered(names), stages, strict=True))
+
+    @cached_property
+    def _function(self) -> Any:
+        machine.check_runnable(self.payload.target)
+        return machine.load(self._compiled, symbol(self.payload.module[self.payload.entry]))
+
+    def lowering(self) -> Sequence[tuple[str, Stage]]:
+        return self._lowering
+
+    def compile(self) -> None:
+        _ = self._function
+
+    def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
+        function = self._function
+        sizes = machine.workspaces(self._compiled.passes[-1][1], self.plan.settings)
+        for arrays in sets:
+            yield machine.run(function, self.plan.parameters, arrays, sizes)
+
+    def code(self) -> str:
+        try:
+            return str(machine.compile_module(self.module, "c").executable.mod.inspect_source())
+        except Refused:
+            return ""
+
+    def commands(self) -> str:
+        options = ", ".join(f"{k}={v!r}" for k, v in self.payload.options.items())
+        lines = [f"mod = program()  # with {options}" if options else "mod = program()"]
+        lines += [*self.recipe, f"tvm.compile(mod, target={self.payload.target!r})"]
+        return "\n".join(lines)
+
+
+def _bodies(module: Any) -> list[Any]:
+    return [f.body for _, f in sorted(module.functions_items(), key=lambda x: x[0].name_hint)]
+
+
+def warm() -> None:
+    """Goes once through all that loads lazily. Nothing here may start a thread."""
+    source = te.placeholder((4,), "float32", name="source")
+    result = te.compute((4,), lambda i: source[i] + 1, name="result")
+    module, entry = entry_of(te.create_prim_func([source, result]), None)
+    replay = steps.Replay(module, entry)
+    replay.execute("sch.split(sch.get_loops('result')[0], [None, 2])")
+    compiled = machine.compile_module(pickle.loads(pickle.dumps(replay.sch.mod)), "llvm")
+    parameters, _ = signature(module[entry], {}, {})
+    arrays = {p.name: np.zeros(p.shape, p.dtype) for p in parameters}
+    machine.run(machine.load(compiled, entry), parameters, arrays, [])
+    module.script()

@@ -1,0 +1,207 @@
+"""TensorIR's expressions in the kit's loop language. Each becomes a list, with one for each lane."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tvm import ir, tirx
+
+from kit.compilers.tvm.lines import Lines
+from kit.compilers.tvm.signature import DTYPES
+from kit.nest import language as n
+from kit.nest.build import ZERO, Builder, cast, dot, op, plus, times
+from kit.script import Option
+
+Lanes = list[n.Expr]
+_BINARY = {
+    "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "Mod": "mod", "FloorDiv": "floordiv",
+    "FloorMod": "floormod", "Min": "min", "Max": "max", "LShift": "shl", "RShift": "shr",
+    "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor", "And": "and", "Or": "or",
+    "EQ": "eq", "NE": "ne", "LT": "lt", "LE": "le", "GT": "gt", "GE": "ge",
+}  # fmt: skip
+_CALLS = {
+    name: name
+    for name in (
+        "exp", "exp2", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan", "asin", "acos",
+        "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "floor", "ceil", "trunc",
+        "nearbyint", "pow", "atan2", "hypot", "copysign", "fmod", "nextafter", "fma", "fabs", "ctpop",
+    )
+} | {"round": "nearbyint", "popcount": "ctpop", "clz": "ctlz"}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Pointer:
+    block: n.Expr
+    offset: n.Expr = ZERO  # in bytes
+
+    def moved(self, cells: n.Expr, width: int) -> "Pointer":
+        return Pointer(self.block, plus(self.offset, times(cast(cells, n.INDEX), n.Const(width))))
+
+
+@dataclass(frozen=True)
+class View:
+    buffer: n.Buffer  # of scalars: vector cells are spread along the last axis
+    data: Pointer  # what `buffer.data` means, which leaves out the buffer's own offset
+    lanes: int
+
+
+def scalar_type(ty: Any) -> tuple[str, int]:
+    """float32x4 is four lanes of float32."""
+    spelled = str(getattr(ty, "dtype", "handle"))
+    dtype, _, lanes = spelled.partition("x")
+    if dtype not in DTYPES or not (lanes or "1").isdigit():
+        raise n.Unsupported(f"values of type {spelled}")
+    return dtype, int(lanes or 1)
+
+
+def callee(call: Any) -> str:
+    return str(call.op.name).partition(".")[2] if isinstance(call.op, ir.Op) else ""
+
+
+def key(var: Any) -> int:
+    """Names repeat, and `==` on TVM's variables builds an expression."""
+    return int(var.__chandle__())
+
+
+class Expressions(Builder):
+    def __init__(self, settings: Mapping[str, Option], lines: Lines) -> None:
+        super().__init__()
+        self.settings, self.lines = settings, lines
+        self.values: dict[int, Lanes] = {}
+        self.views: dict[int, View] = {}
+        self.pointers: dict[int, Pointer] = {}
+
+    def scalar(self, e: Any) -> n.Expr:
+        return self.lanes(e)[0]
+
+    def size(self, e: Any) -> n.Expr:
+        return self.let(cast(self.scalar(e), n.INDEX))
+
+    def lanes(self, e: Any) -> Lanes:
+        match e:
+            case tirx.Var() if key(e) in self.values:
+                return self.values[key(e)]
+            case tirx.Var() if e.name in self.settings:
+                return [n.Const(int(self.settings[e.name]), scalar_type(e.ty)[0])]
+            case tirx.Var():
+                raise n.Unsupported(f"the unbound variable {e.name}")
+            case tirx.IntImm() | tirx.FloatImm():
+                return [n.Const(e.value, scalar_type(e.ty)[0])]
+            case _ if name := _BINARY.get(type(e).__name__):
+                pairs = zip(self.lanes(e.a), self.lanes(e.b), strict=True)
+                return [self.binary(name, a, cast(b, a.dtype)) for a, b in pairs]
+            case ir.TensorLoad():
+                buffer, cells = self.cells(e.source, e.indices)
+                return [n.Load(buffer, x, line=self.lines.of(e) or self.line) for x in cells]
+            case tirx.Cast():
+                return [cast(x, scalar_type(e.ty)[0]) for x in self.lanes(e.value)]
+            case tirx.Not() | tirx.BitwiseNot():
+                return [op("not", x) for x in self.lanes(e.a)]
+            case tirx.Select():
+                return self.choice(e.condition, e.true_value, e.false_value)
+            case tirx.Ramp():
+                base, stride = self.scalar(e.base), self.scalar(e.stride)
+                steps = (n.Const(k, stride.dtype) for k in range(scalar_type(e.ty)[1]))
+                return [plus(base, cast(times(stride, k), base.dtype)) for k in steps]
+            case tirx.Broadcast():
+                return [self.scalar(e.value)] * scalar_type(e.ty)[1]
+            case tirx.Shuffle():
+                joined = [lane for vector in e.vectors for lane in self.lanes(vector)]
+                return [joined[int(k)] for k in e.indices]
+            case tirx.Let():
+                # Substituted, not assigned: it may stand in a branch that is not taken.
+                self.values[key(e.var)] = self.lanes(e.value)
+                return self.lanes(e.body)
+            case ir.Call():
+                return self.call(e)
+        raise n.Unsupported(f"{type(e).__name__} expressions")
+
+    def binary(self, name: str, a: n.Expr, b: n.Expr) -> n.Expr:
+        if a.dtype == "bool" and name in ("and", "or") and _loads(b):
+            # In `i < n and A[i] > 0` the load counts only where the test lets it.
+            sides = (b, n.Const(0, "bool")) if name == "and" else (n.Const(1, "bool"), b)
+            return op("if", a, *sides)
+        if a.dtype.startswith("float") and name in ("mod", "floordiv", "floormod"):
+            floored = op("floor", op("div", a, b))
+            rest = op("fmod", a, b) if name == "mod" else op("sub", a, op("mul", floored, b))
+            return floored if name == "floordiv" else rest
+        return op(name, a, b, strict=True, line=self.line)
+
+    def choice(self, *operands: Any) -> Lanes:
+        tests, yes, no = map(self.lanes, operands)
+        tests = tests * (len(yes) // len(tests))
+        return [op("if", *lane) for lane in zip(tests, yes, no, strict=True)]
+
+    def call(self, e: Any) -> Lanes:
+        name = callee(e)
+        if not name:
+            raise n.Unsupported("the value of a call to another function")
+        match name:
+            case "if_then_else":
+                return self.choice(*e.args)
+            case "likely" | "ignore_loop_partition":
+                return self.lanes(e.args[0])
+            case "undef":
+                dtype, count = scalar_type(e.ty)
+                return [n.Op("undefined", (), dtype)] * count
+            case "reinterpret":
+                (dtype, count), values = scalar_type(e.ty), self.lanes(e.args[0])
+                if count == len(values):
+                    return [n.Op("bitcast", (x,), dtype) for x in values]
+            case _ if name in _CALLS or name in ("sigmoid", "rsqrt", "exp10", "isnan"):
+                lanes = zip(*map(self.lanes, e.args), strict=True)
+                return [cast(_math(name, *lane), scalar_type(e.ty)[0]) for lane in lanes]
+        raise n.Unsupported(f"T.{name}")
+
+    def view(self, buffer: Any) -> View:
+        if key(buffer) not in self.views:
+            raise n.Unsupported(f"the undeclared buffer {buffer.name}")
+        return self.views[key(buffer)]
+
+    def cells(self, buffer: Any, indices: Any) -> tuple[n.Buffer, list[tuple[n.Expr, ...]]]:
+        """The indices of each lane of an access. Only the last axis can be a vector."""
+        view = self.view(buffer)
+        if not indices:
+            return view.buffer, [()]
+        *outer, last = map(self.lanes, indices)
+        spread = [
+            plus(times(x, n.Const(view.lanes, x.dtype)), n.Const(lane, x.dtype))
+            for x in last
+            for lane in range(view.lanes)
+        ]
+        return view.buffer, [(*(x[0] for x in outer), x) for x in spread]
+
+    def pointer(self, e: Any) -> Pointer:
+        if isinstance(e, tirx.Var):
+            return self.pointers.get(key(e)) or self.view(e).data
+        match name := callee(e) if isinstance(e, ir.Call) else type(e).__name__:
+            case "buffer_data" | "reinterpret":
+                return self.pointer(e.args[0])
+            case "address_of" if isinstance(load := e.args[0], ir.TensorLoad):
+                buffer, cells = self.cells(load.source, load.indices)
+                start = Pointer(buffer.block, buffer.offset)
+                return start.moved(dot(cells[0], buffer.strides), n.width(buffer.dtype))
+            case "tvm_access_ptr":
+                dtype, lanes = scalar_type(e.args[0].ty)
+                return self.pointer(e.args[1]).moved(self.size(e.args[2]), n.width(dtype) * lanes)
+            case "handle_add_byte_offset" | "ptr_byte_offset":
+                return self.pointer(e.args[0]).moved(self.size(e.args[1]), 1)
+        raise n.Unsupported(f"a pointer made by {name or 'another function'}")
+
+
+def _loads(e: n.Expr) -> bool:
+    return any(isinstance(x, n.Load) for x in n.walk([e]))
+
+
+def _math(name: str, *args: n.Expr) -> n.Expr:
+    x, one = args[0], n.Const(1.0, args[0].dtype)
+    match name:
+        case "sigmoid":
+            return op("div", one, op("add", one, op("exp", op("neg", x))))
+        case "rsqrt":
+            return op("div", one, op("sqrt", x))
+        case "exp10":
+            return op("pow", n.Const(10.0, x.dtype), x)
+        case "isnan":
+            return op("ne", x, x)
+    return op(_CALLS[name], *(cast(arg, x.dtype) for arg in args))

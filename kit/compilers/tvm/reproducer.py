@@ -1,0 +1,135 @@
+"""repro.py: a standalone experiment with a check that needs only TVM and NumPy."""
+
+import io
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
+from string import Template
+
+import numpy as np
+
+from kit.compilers import Plan
+from kit.compilers.poison import is_poison
+from kit.compilers.search import Sample
+from kit.compilers.tvm.signature import symbol
+from kit.experiment import Experiment
+from kit.nest.language import Array
+
+_MOST_WRITTEN_OUT = 256  # cells; a larger array goes into repro.npz
+_TEXT = Template('''\
+"""Exit status: 1 while TVM miscompiles this, 0 once it does not, 125 if it cannot be tried."""
+
+import ctypes
+import os
+import signal
+import sys
+
+# Python's own status for an error would be 1.
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(125))
+
+import numpy as np
+$program
+
+${saved}ARGUMENTS = $arguments
+EXPECTED = $expected
+TOLERANCE = $slack
+UNSPECIFIED = $excused
+
+
+def build():
+    mod = program()
+    if not isinstance(mod, tvm.IRModule):
+        mod = tvm.IRModule({"main": mod})
+    mod[$entry] = mod[$entry].with_attr("global_symbol", $symbol)
+$steps    return tvm.compile(mod, target=tvm.target.Target($target)).jit()[$symbol]
+
+
+def is_right(function):
+    values = {k: tvm.runtime.tensor(x) if hasattr(x, "shape") else x for k, x in ARGUMENTS.items()}
+    function(*values.values())
+    for name, expected in EXPECTED.items():
+        got = values[name].numpy()
+        same = got == expected
+        if name in TOLERANCE:
+            same = np.isclose(got, expected, rtol=0, atol=TOLERANCE[name], equal_nan=True)
+        if not np.all(same | UNSPECIFIED.get(name, False)):
+            print(f"{name} is wrong. Expected:\\n{expected}\\nGot:\\n{got}", flush=True)
+            return False
+    return True
+
+
+if __name__ == "__main__":
+    function = build()
+    if os.fork() == 0:  # the compiled code may die or hang
+        signal.alarm($seconds)
+        if hasattr(libc := ctypes.CDLL(None), "mallopt"):
+            libc.mallopt(-6, 165)  # M_PERTURB: unwritten memory is then not zero by luck
+        sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
+        os._exit(0 if all(is_right(function) for _ in range(100)) else 1)
+    status = os.waitstatus_to_exitcode(os.wait()[1])
+    verdict = "right" if status == 0 else "miscompiled"
+    print(f"TVM {tvm.__version__}: {verdict}" + f" (killed by signal {-status})" * (status < 0))
+    sys.exit(status != 0)
+''')
+_SCHEDULE = """\
+    sch = tvm.s_tir.Schedule(mod, seed=1)
+    sch.work_on({entry!r})
+    try:
+        mod = (schedule(sch) or sch).mod
+    except tvm.s_tir.ScheduleError as error:
+        print(f"TVM now refuses the schedule, which is a fix too:\\n{{error}}")
+        sys.exit(0)
+"""
+
+
+def files(
+    experiment: Experiment, plan: Plan, steps: Sequence[str], sample: Sample
+) -> Iterator[tuple[str, bytes]]:
+    """The reproducer first."""
+    payload = pickle.loads(plan.payload)
+    saved: dict[str, Array] = {}
+
+    def table(role: str, arrays: Mapping[str, Array], scalars: Sequence[str] = ()) -> str:
+        rows = []
+        for name, array in arrays.items():
+            text = _number(array.item()) if name in scalars else _literal(array)
+            if not text:
+                saved[key := f"{role}_{name}"], text = array, f"SAVED[{key!r}]"
+            rows.append(f"    {name!r}: {text},\n")
+        return "{\n" + "".join(rows) + "}" if rows else "{}"
+
+    scalars = [p.name for p in plan.parameters if p.value is not None]
+    applied = _SCHEDULE.format(entry=payload.entry) * bool(set(steps) - payload.passes.keys())
+    for step, key in payload.passes.items():
+        applied += f"    mod = passes()[{key!r}](mod)\n" * (step in steps)
+    slack = {name: x.astype("f4") for name, x in sample.slack.items()}
+    text = _TEXT.substitute(
+        program=experiment.script.text,
+        arguments=table("argument", sample.inputs, scalars),
+        expected=table("expected", {k: x for k, x in sample.expected.items() if k not in scalars}),
+        slack=table("tolerance", slack),
+        excused=table("unspecified", {k: x for k, x in sample.excused.items() if x.any()}),
+        saved='SAVED = np.load(os.path.join(os.path.dirname(__file__), "repro.npz"))\n'
+        * bool(saved),
+        entry=repr(payload.entry),
+        symbol=repr(symbol(payload.module[payload.entry])),
+        steps=applied,
+        target=repr(payload.target),
+        seconds=int(experiment.limits.seconds) + 1,
+    )
+    yield "repro.py", text.encode()
+    if saved:
+        np.savez_compressed(file := io.BytesIO(), allow_pickle=False, **saved)
+        yield "repro.npz", file.getvalue()
+
+
+def _number(value: object) -> str:
+    return repr(value).replace("nan", "np.nan").replace("inf", "np.inf")
+
+
+def _literal(array: Array) -> str:
+    """Nothing, if it is too long."""
+    if array.size and is_poison(array).all():
+        return f"np.full({array.shape}, {_number(array.flat[0].item())}, {array.dtype.name!r})"
+    if not 0 < array.size <= _MOST_WRITTEN_OUT:
+        return ""
+    return f"np.array({_number(array.tolist())}, {array.dtype.name!r})"
