@@ -18,10 +18,7 @@ from kit.script import Functions
 
 
 def warm() -> None:
-    """xDSL prepares its classes on first use; do that once, before the forks."""
-    ir.parse(
-        '"builtin.module"() ({ %0 = "a.b"() <{c = dense<1> : vector<1xi8>}> : () -> i8 }) : () -> ()'
-    )
+    """Importing this module has loaded xDSL, which is all that is slow."""
 
 
 def plan(
@@ -60,7 +57,7 @@ def build(plan: Plan, steps: Sequence[str]) -> "Build":
 
 
 class Build:
-    """One call of mlir-opt makes the steps and the kit's loops. The rest waits until it is needed."""
+    """One call of mlir-opt makes the steps and the kit's loops. The rest is on demand."""
 
     def __init__(self, plan: Plan, names: Sequence[str]) -> None:
         self.plan, self.names = plan, list(names)
@@ -81,7 +78,10 @@ class Build:
         own = lowering.to_loops(self.plan.source, self.names[:count])
         outcome = self.apply(count, own, *opt.GENERIC)
         if outcome.status and "restrict" in outcome.said:
-            return self.apply(count, lowering.without_analysis(own), *opt.GENERIC)
+            outcome = self.apply(count, lowering.without_analysis(own), *opt.GENERIC)
+            if outcome.status:
+                text = lowering.unaliased(self.apply(count, (), *opt.GENERIC).text)
+                outcome = self.call(text, opt.pipeline(own), *opt.GENERIC) if text else outcome
         return outcome
 
     @cached_property

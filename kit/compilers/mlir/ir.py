@@ -78,7 +78,10 @@ def parse(generic: str) -> Operation:
 
 def signature(text: str) -> tuple[list[types.Type], list[types.Type]]:
     """The inputs and results of the function type with which `text` begins."""
-    found = _parser(text).parse_function_type()
+    try:
+        found = _parser(text).parse_function_type()
+    except (ParseError, VerifyException, NotImplementedError):
+        raise Unsupported("the types in its signature") from None
     inputs, results = ([types.parse(str(x)) for x in xs] for xs in (found.inputs, found.outputs))
     return inputs, results
 
@@ -112,7 +115,7 @@ def _plain(attribute: ir.Attribute) -> Any:
         case builtin.StringAttr():
             return attribute.data
         case builtin.SymbolRefAttr():
-            return attribute.string_value()
+            return attribute.root_reference.data
         case builtin.ArrayAttr():
             return [_plain(x) for x in attribute.data]
         case builtin.DenseArrayBase():

@@ -59,6 +59,17 @@ def without_analysis(passes: Sequence[str]) -> list[str]:
     return [x.replace("}", " copy-before-write}") if x == _BUFFERIZE else x for x in passes]
 
 
+def unaliased(generic: str) -> str:
+    """An unranked tensor cannot be copied, so let its print read the buffer itself.
+
+    That is safe if only calls and returns still take tensors. Otherwise this returns nothing.
+    """
+    users = re.findall(r'"(\w+)\.\w+"\(.*\) .*: \(.*tensor<.*\) ->', generic)
+    if set(users) - {"func", "bufferization"}:
+        return ""
+    return re.sub(r'("bufferization.to_tensor"\(\S+\)) :', r"\1 <{restrict, writable}> :", generic)
+
+
 def traceable(steps: Sequence[str]) -> int:
     """How many steps come before the first that leaves the dialects which the tracer reads."""
     return next((k for k, name in enumerate(steps) if _UNTRACEABLE.search(name)), len(steps))

@@ -65,7 +65,10 @@ def entry(source: str, module: str, wanted: str | None) -> Entry:
     if chosen not in defined:
         raise unknown("function", chosen, defined)
     properties, first_line = defined[chosen]
-    taken, returned = _signature(properties)
+    try:
+        taken, returned = _signature(properties)
+    except Unsupported as error:
+        raise KitError(f"to call @{chosen}, the kit lacks {error}; {_OWN_MAIN}") from None
     places = re.findall(r' loc\((?:"<stdin>":(\d+):(\d+))?', first_line)
     lines = source.split("\n")
     arguments = {}

@@ -47,7 +47,8 @@ def _print(t: Translator, op: Operation) -> None:
     if op.operands:
         lanes = t.lanes(op.operands[0])
         flat = lanes.ravel() if op.operands[0].type.kind == "vector" else lanes
-        emit(t, "print", lanewise(flat.shape, lambda at: _widened(flat[at])))
+        name = t.names.value(op.operands[0].place)
+        emit(t, "print", lanewise(flat.shape, lambda at: _widened(flat[at])), name)
     if op["punctuation"] in ("open", "close"):
         t.add(n.Emit(op["punctuation"], line=t.line))
 
@@ -57,7 +58,7 @@ def _widened(value: n.Expr) -> n.Expr:
     return value if value.dtype.startswith("float") else arith.resized(value, "int64")
 
 
-def emit(t: Translator, kind: Literal["print", "result"], held: Held) -> None:
+def emit(t: Translator, kind: Literal["print", "result"], held: Held, name: str = "") -> None:
     verb = "print" if kind == "print" else "return"
     if isinstance(held, Memref):
         # The tracer only takes a snapshot, so these loads are what finds a freed or short buffer.
@@ -67,7 +68,6 @@ def emit(t: Translator, kind: Literal["print", "result"], held: Held) -> None:
         body = (*reads, n.Emit(kind, held.buffer, line=t.line))
         t.add(n.Group(f"{verb} {held.name}", body, line=t.line))
     else:
-        name = held.item().name if held.size == 1 and isinstance(held.item(), n.Var) else ""
         text = f"{verb} {name or ('a vector' if held.shape else 'a value')}"
         t.add(n.Group(text, _through_memory(t, kind, held), line=t.line))
 
@@ -78,7 +78,7 @@ def _through_memory(t: Translator, kind: Literal["print", "result"], lanes: Lane
     view = Memref.of(alloc)
     return (
         alloc,
-        *(t.store(view, [n.Const(k) for k in at], lanes[at]) for at in np.ndindex(*shape)),
+        *(t.store(view, [n.Const(k) for k in at], x) for at, x in np.ndenumerate(lanes)),
         n.Emit(kind, view.buffer, line=t.line),
         n.Free(view.buffer, scope_end=True, line=t.line),
     )

@@ -135,7 +135,8 @@ def _plain(t: Translator, op: Operation) -> Memref:
     """The operand of an operation that computes a layout."""
     if op.operands[0].type.lanes:
         raise n.Unsupported(f"{op.name} on a memref of vectors")
-    return t.memref(op.operands[0])
+    view = t.memref(op.operands[0])
+    return replace(view, name=t.names.view(op, view.name))
 
 
 @handles("memref.extract_strided_metadata")
@@ -165,6 +166,7 @@ def _subview(t: Translator, op: Operation) -> Memref:
             kept.append(axis)
     return replace(
         view,
+        name=t.names.view(op, view.name.removesuffix("_part") + "_part"),
         offset=plus(view.offset, dot(starts, view.strides)),
         shape=tuple(sizes[k] for k in kept),
         strides=tuple(times(view.strides[k], steps[k]) for k in kept),

@@ -39,9 +39,25 @@ class Names:
             if (symbol := op["sym_name"]) in self.written:
                 own = symbol
             free = own and own not in self.taken
+            if not free and "alloc" not in self.around(op.place)[1]:
+                own = ""  # a pass's scratch space, which may hold anything
             self.buffers[op] = own if free else self.distinct(own or "temp")
             self.taken.add(self.buffers[op])
         return self.buffers[op]
+
+    def carried(self, place: Place) -> str:
+        """For a variable that a loop or a branch assigns. Several may have one place."""
+        own = self.value(place)
+        if not own or own in self.taken:
+            return self.distinct(own or "carried")
+        self.taken.add(own)
+        return own
+
+    def view(self, op: Operation, otherwise: str) -> str:
+        """A view counts its cells in its own way, so it should not go by its buffer's name."""
+        source = self.around(op.place)[1]
+        written = re.match(r'"?(memref\.(?!alloc)|tensor\.(extract_slice|\w+_shape))', source)
+        return (self.value(op.place) if written else "") or otherwise
 
     def distinct(self, stem: str) -> str:
         candidates = (f"{stem}{'_' * stem[-1].isdigit()}{k}" if k > 1 else stem for k in count(1))

@@ -66,7 +66,11 @@ class Translator(Builder):
             if op.name not in _HANDLERS:
                 raise n.Unsupported(op.name)
             self.line = op.place[0] or outer
-            results = _HANDLERS[op.name](self, op)
+            try:
+                results = _HANDLERS[op.name](self, op)
+            except (LookupError, ValueError, TypeError) as error:
+                # A release or a pass may give an operation a form that its handler has not met.
+                raise n.Unsupported(f"this form of {op.name}") from error
             if isinstance(results, n.Expr):
                 results = single(results)
             if results is not None:
@@ -125,10 +129,7 @@ class Translator(Builder):
         return n.Store(view.buffer, tuple(indices), value, line=self.line)
 
     def variables(self, values: Iterable[Value]) -> list[Held]:
-        return [
-            variable(x.type, self.names.value(x.place) or self.names.distinct("carried"))
-            for x in values
-        ]
+        return [variable(x.type, self.names.carried(x.place)) for x in values]
 
     def assign(self, variables: Sequence[Held], contents: Sequence[Held]) -> None:
         for target, held in zip(variables, contents, strict=True):

@@ -85,7 +85,8 @@ def _position(t: Translator, op: Operation, dynamic: Sequence[Value]) -> tuple[n
 @handles("vector.extract", "vector.extractelement")
 def _extract(t: Translator, op: Operation) -> Lanes:
     def along_first_axis(lanes: Lanes, index: n.Expr) -> Lanes:
-        return lanewise(lanes.shape[1:], lambda at: t.let(pick(list(lanes[:, *at]), index)))
+        rows = np.moveaxis(lanes, 0, -1)
+        return lanewise(lanes.shape[1:], lambda at: t.let(pick(list(rows[at]), index)))
 
     position = _position(t, op, op.operands[1:])
     return reduce(along_first_axis, position, t.lanes(op.operands[0])).reshape(op.type.sizes)
@@ -169,7 +170,7 @@ def _accumulate(
     """Folds the terms into `start`, whose axes are the `kept` ones of theirs."""
     totals = start.copy()
     for at, term in np.ndenumerate(terms):
-        cell, wanted = tuple(at[k] for k in kept), TRUE if t.mask is None else t.mask[at]
+        cell, wanted = tuple(at[k] for k in kept), TRUE if t.mask is None else t.mask.item(*at)
         total = term if totals[cell] is None else _combine(op["kind"], totals[cell], term)
         totals[cell] = t.let(choose(wanted, total, totals[cell]))
     return totals
