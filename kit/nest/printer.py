@@ -56,7 +56,8 @@ class _Printer:
         match s:
             case n.Assign() if not s.var.mutable:
                 value = self.expr(s.value)
-                if len(value) <= _LONGEST_INLINE or not self.uses[s.var]:
+                once = not s.var.name and self.uses[s.var] == 1  # a row could only call it `_`
+                if len(value) <= _LONGEST_INLINE or once or not self.uses[s.var]:
                     self.values[s.var] = s.value
                 else:
                     self.row(depth, "other", f"{s.var.name or 'value'} = {value}", s)
