@@ -73,7 +73,7 @@ def coverage(history: History, names: list[str], time: int, height: float = 210)
         )
     scene.legend(height - 9, [style for state, style in STYLES.items() if state in used])
     counts = np.bincount(found[0][2], minlength=len(State))
-    worst = max(State(k) for k in np.flatnonzero(counts))
+    worst = max(State(int(k)) for k in np.flatnonzero(counts))
     worst = State.WRITTEN if worst == State.REWRITTEN else worst
     count = counts[worst] + counts[State.REWRITTEN] * (worst == State.WRITTEN)
     verb = {State.OUTSIDE: "reached past the end", State.WRITTEN: "written", State.INPUT: "unread"}
@@ -83,7 +83,7 @@ def coverage(history: History, names: list[str], time: int, height: float = 210)
 
 
 def _with_margins(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
-    return (size // prod(shape[1:]), *shape[1:]) if shape and prod(shape) else (size,)
+    return (size // int(np.prod(shape[1:])), *shape[1:]) if shape and all(shape) else (size,)
 
 
 def _stride(line: Timeline) -> int:

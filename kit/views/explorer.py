@@ -20,7 +20,7 @@ from kit.views.result import Cell, result
 from kit.views.widgets import Panel, Worker, box, heading, option
 
 Settings = tuple[tuple[tuple[str, Option], ...], str | None]  # options, and the MLIR release
-_HEIGHTS = {"verdict": 76, "result": 168, "why": 136, "accesses": 190, "coverage": 210}
+_HEIGHTS = {"verdict": 76, "result": 168, "why": 156, "accesses": 190, "coverage": 210}
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
             Worker(self._refresh),
             Moment(first, first.stages[0], None, [], 0),
         )
+        self._problem: KitError | None = None
         self._shown: dict[str, object] = {}
         self.steps: dict[str, Any] = {}
         self._marks: dict[str, Any] = {}
@@ -64,6 +65,8 @@ class Explorer(w.HBox):  # type: ignore[misc]
     def report(self) -> Any:
         """The report on the controls as they now stand."""
         self.wait()
+        if self._problem:
+            raise self._problem
         return self._as_report(self._d)
 
     def wait(self) -> None:
@@ -127,15 +130,21 @@ class Explorer(w.HBox):  # type: ignore[misc]
             self.panels[name].choose = partial(self._click, name)
         top, middle = list(self.panels.values())[:3], list(self.panels.values())[3:5]
         bars = [
-            box(w.HBox, "bar", self.stage, self.buffer, self.jump, self._stage_name),
-            box(w.HBox, "bar", self.time, self.play, self._caption),
+            box(w.HBox, "bar", self.stage, self._stage_name),
+            box(w.HBox, "bar", self.time, self.play, self.jump, self.buffer),
+            self._caption.add_class("kit-caption"),
         ]
         self._later = [top[2], *bars, *middle, self.tabs]
         return box(w.VBox, "main", *top[:2], *self._later)
 
     def _on(self, control: Any, react: Callable[[Any], None]) -> None:
         """Reacts to the user's changes, and not to the worker's own."""
-        control.observe(lambda x: self._worker.is_current_thread or react(x["new"]), "value")
+
+        def changed(change: dict[str, Any]) -> None:
+            if not self._worker.is_current_thread:
+                react(change["new"])
+
+        control.observe(changed, "value")
 
     def _chosen_settings(self) -> Settings:
         options = tuple((name, control.value) for name, control in self.options.items())
@@ -168,7 +177,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
 
     def _refresh(self, checkpoint: Callable[[], None]) -> None:
         """The verdict and the result come first; blame and explanation fill in after them."""
-        wish = self._wish
+        wish, self._problem = self._wish, None
         try:
             if self._shown.get("state") != (wish.settings, wish.off):
                 for part in [self.panels["verdict"], self.panels["result"], *self._later]:
@@ -188,6 +197,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
             self.panels["verdict"].remove_class("kit-stale")
             if not isinstance(error, KitError):
                 raise
+            self._problem = error
 
     def _draw(self, name: str, key: object, make: Callable[[], Any]) -> None:
         """Redraws a panel only if what it depends on has changed."""
@@ -248,7 +258,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
         self._draw("coverage", key, moment.coverage)
         tab = list(self._tabs)[self.tabs.selected_index or 0]
         self._draw(tab, key[: 3 if tab == "Loop nest" else 2], lambda: self._tabs[tab](moment))
-        self._caption.value = escape(f"{moment.time}: {moment.caption}")
+        self._caption.value = escape(f"time {moment.time}: {moment.caption}")
         checkpoint()  # or a slider that is being dragged would be pulled back
         self._show_sliders(moment)
         for part in self._later:

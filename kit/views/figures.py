@@ -70,7 +70,7 @@ def draw(scene: Scene) -> Picture:
                     [(0, 0), (1, 0), (1, 1), (0, 1)]
                 )
                 fill, edge = (colour, "none") if item.kind == "box" else ("none", colour)
-                made = PolyCollection(corners, facecolors=fill, edgecolors=edge, linewidths=line)  # type: ignore[arg-type]
+                made = PolyCollection(corners, facecolors=fill, edgecolors=edge, linewidths=line)
             made.set(zorder=layer, label=item.role, snap=False)
             axes.add_collection(made, autolim=False)
     return figure

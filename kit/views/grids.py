@@ -94,7 +94,7 @@ def pitch(
     rows: int, columns: int, width: float, height: float, widest: float
 ) -> tuple[float, float]:
     dy = min(height / rows, width / columns, _TALLEST)
-    return (min(width / columns, widest) if dy >= 13 else dy), dy
+    return min(width / columns, widest if dy >= 13 else dy * 1.8), dy
 
 
 def fit(
@@ -107,7 +107,7 @@ def fit(
 ) -> Grid:
     """Where cells must share a place, the one with the highest `rank` is drawn."""
     rows, columns = extent(shape, width, height, stride)
-    cells = np.arange(prod(shape), dtype="i4")
+    cells: Array = np.arange(prod(shape), dtype="i4")
     if len(shape) > 1 and cells.size:
         a, b, c, d = _four(shape)
         cells = np.pad(
@@ -147,7 +147,8 @@ def columns_for(
         room = width / across - 12, height / ceil(len(shapes) / across) - 20
         if min(room) < 8:
             return 0
-        pitches = [pitch(*(max(1, k) for k in extent(x, *room, 1)), *room, widest) for x in shapes]
+        extents = [extent(shape, *room, 1) for shape in shapes]
+        pitches = [pitch(max(1, a), max(1, b), *room, widest) for a, b in extents]
         return min(min(dy, 18) + dx / 20 for dx, dy in pitches)
 
     return max(choices, key=size)

@@ -86,7 +86,7 @@ def _row(scene: Scene, row: Row, x: float, right: float, y: float, fault: str) -
     note = " · ".join(
         filter(None, [row.kind * special, row.detail, f"line {row.line}" * bool(row.line)])
     )
-    size = float(np.clip((right - left - 10) / (0.603 * max(1, len(row.text))), 9.5, 12))
+    size = float(np.clip((right - left - 10) / (0.62 * max(1, len(row.text))), 9.5, 12))
     left += scene.text(
         left, y, row.text, right - left - 6, size=size, mono=True, bold=row.kind == "label"
     )

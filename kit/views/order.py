@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def order(source: History, stage: History, name: str) -> Scene:
         drawn = [p for p in visits if p[0] < rows and p[1] < columns]
         scene.add(
             "line",
-            [(*at(a), *at(b)) for a, b in zip(drawn, drawn[1:], strict=False)],
+            [(*at(a), *at(b)) for a, b in pairwise(drawn)],
             "rule",
             1.5,
             "path",
@@ -109,9 +110,9 @@ def _match(ours: list[_Store], theirs: list[_Store]) -> dict[_Store, int]:
         taken, waiting = set(moved.values()), defaultdict(list)
         for store in reversed(theirs):
             if store.time not in taken:
-                waiting[key(store)].append(store.time)  # type: ignore[no-untyped-call]
+                waiting[key(store)].append(store.time)
         for store in ours:
-            if store not in moved and (found := key(store)) and waiting[found]:  # type: ignore[no-untyped-call]
+            if store not in moved and (found := key(store)) and waiting[found]:
                 moved[store] = waiting[found].pop()
     return moved
 

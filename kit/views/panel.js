@@ -8,7 +8,11 @@ function render({ model, el }) {
 
   function draw() {
     picture.innerHTML = model.get("markup");
-    const mark = picture.querySelector('[data-role="lit"], .kit-new');
+    reveal();
+  }
+
+  function reveal() {
+    const mark = picture.querySelector('[data-role="lit"], [data-role="parting"], .kit-new');
     if (!mark) return;
     const inner = mark.getBoundingClientRect();
     const outer = picture.getBoundingClientRect();
@@ -45,7 +49,10 @@ function render({ model, el }) {
     if (String(at) === hovered) tip.textContent = text;
   });
   model.on("change:markup", draw);
+  const resized = new ResizeObserver(reveal); // a panel has no size until it is shown
+  resized.observe(picture);
   draw();
+  return () => resized.disconnect();
 }
 
 export default { render };

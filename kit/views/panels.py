@@ -147,7 +147,7 @@ class Moment:
             side = source, twin
         if self.stage == SOURCE:
             told = why.tell(label, (self.history, version), None, "", version.bad)
-        else:  # the source's side is the cell's last value, so only an undefined one is called wrong
+        else:  # the source's side is the cell's last value, so only undefined counts as wrong
             same = side and not version.bad and side[1].value == version.value
             told = why.tell(
                 label,

@@ -14,7 +14,7 @@ from kit.views.grids import Grid
 from kit.views.scene import WIDTH, Scene, message, on
 
 Cell = tuple[str, int]
-_STOPS = np.array([(246, 240, 226), (190, 178, 190), (112, 96, 150), (48, 36, 92)])
+_STOPS = np.array([(236, 233, 248), (178, 168, 220), (115, 98, 176), (62, 44, 122)])
 _RAMP = [
     "#" + bytes(int(np.interp(k, np.linspace(0, 23, 4), channel)) for channel in _STOPS.T).hex()
     for k in range(24)
@@ -107,12 +107,15 @@ def _head(scene: Scene, outputs: list[Comparison], low: float, high: float) -> N
         (("wrong", "wrong", "cross"), any(c.wrong for c in outputs)),
     ]
     x = scene.legend(10, [entry for entry, used in entries if used]) - 4
-    x -= (
-        scene.text(x, 10, f"{high:.4g}", colour="faint", size=11, anchor="end") + 4 + 2 * len(_RAMP)
-    )
-    for k, colour in enumerate(_RAMP):
-        scene.add("box", [x + 2 * k, 5, 2.4, 10], colour)
-    x -= scene.text(x - 4, 10, f"{low:.4g}", colour="faint", size=11, anchor="end") + 14
+    if low < high:
+        x -= (
+            scene.text(x, 10, f"{high:.4g}", colour="faint", size=11, anchor="end")
+            + 4
+            + 2 * len(_RAMP)
+        )
+        for k, colour in enumerate(_RAMP):
+            scene.add("box", [x + 2 * k, 5, 2.4, 10], colour)
+        x -= scene.text(x - 4, 10, f"{low:.4g}", colour="faint", size=11, anchor="end") + 14
     wrong, size = sum(c.wrong for c in outputs), sum(c.size for c in outputs)
     finding = f"{wrong} of {size} differ{'s' * (wrong == 1)}" if wrong else "no cell differs"
     scene.title(f"{' and '.join(c.name for c in outputs)}: {finding}", x)

@@ -104,7 +104,7 @@ class Scene:
         """The second cue that goes with a colour, centred on each point."""
         x, y = np.broadcast_arrays(np.atleast_1d(x), np.atleast_1d(y))
         size = np.full(x.shape, r)
-        strokes = {
+        strokes: dict[str, list[tuple[float, ...]]] = {
             "cross": [(-1, -1, 1, 1), (-1, 1, 1, -1)],
             "slash": [(-1, 1, 1, -1)],
             "equals": [(-1, -0.45, 1, -0.45), (-1, 0.45, 1, 0.45)],
@@ -131,7 +131,7 @@ class Scene:
             if tiles:
                 self.add("box", [x - 15, y - 5.5, 11, 11], colour)
             self.marks(glyph, x - 9.5, y, 2.4 if tiles else 3.2, on(colour) if tiles else colour)
-            x -= 24
+            x -= 27
         return x
 
     def place(self, other: "Scene", x: float, y: float) -> None:
@@ -153,9 +153,12 @@ class Scene:
 def measure(item: Text) -> float:
     """Close to DejaVu's widths, which matplotlib uses. Browsers' fonts are narrower."""
     if item.mono:
-        return 0.603 * item.size * len(item.text)
+        return 0.62 * item.size * len(item.text)
     thin = sum(letter in " iljtf.,:;'[]()r" for letter in item.text)
-    return item.size * (0.63 * len(item.text) - 0.29 * thin) * (1.12 if item.bold else 1)
+    wide = sum(letter in "mwMW" for letter in item.text)
+    return (
+        item.size * (0.63 * len(item.text) - 0.29 * thin + 0.3 * wide) * (1.12 if item.bold else 1)
+    )
 
 
 def on(colour: str) -> str:

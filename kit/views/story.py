@@ -16,8 +16,11 @@ def story(told: Story, wrong: bool) -> Scene:
     sides = [(label, lines) for label, lines in sides if lines]
     needs = [max(_width(line) for line in lines) + 14 for _, lines in sides]
     x = 0.0
-    for (label, lines), need in zip(sides, needs, strict=True):
-        room = need + (WIDTH - sum(needs)) / len(needs)
+    rooms = [need + (WIDTH - sum(needs)) / len(needs) for need in needs]
+    if len(needs) == 2 and sum(needs) > WIDTH:  # the compiled side's notes matter more
+        rooms[1] = min(needs[1], max(0.62 * WIDTH, WIDTH - needs[0]))
+        rooms[0] = WIDTH - rooms[1]
+    for (label, lines), room in zip(sides, rooms, strict=True):
         scene.text(x, top + 8, label, room - 10, colour="faint", size=11)
         for k, line in enumerate(lines, 1):
             y, left = top + 8 + k * _LINE, x + 4 + 13 * line.depth
@@ -43,4 +46,4 @@ def story(told: Story, wrong: bool) -> Scene:
 
 def _width(line: Line) -> float:
     note = measure(Text(np.zeros(2), line.note, size=10.5))
-    return 13 * line.depth + 7 * len(line.text) + note
+    return 13 * line.depth + 7.2 * len(line.text) + note

@@ -23,7 +23,8 @@ def stylesheet() -> str:
 
 
 def svg(scene: Scene) -> str:
-    parts, targets = [], []
+    parts: list[str] = []
+    targets: list[str] = []
     for item in scene.items:
         match item:
             case Text():

@@ -1,0 +1,140 @@
+"""The figures and the page, by the data that they draw."""
+
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import kit
+from kit.views import grids
+from kit.views.panels import VIEWS
+from kit.views.scene import Shapes, Text, measure
+
+PLANTED = """
+import numpy as np
+from tvm.script import tirx as T
+
+def program(shape=""):
+    shape = eval(shape)
+    size = int(np.prod(shape))
+
+    @T.prim_func(s_tir=True)
+    def main(A: T.Buffer(shape, "int32"), B: T.Buffer(shape, "int32")):
+        flat_a = T.decl_buffer((size,), "int32", data=A.data)
+        flat_b = T.decl_buffer((size,), "int32", data=B.data)
+        for i in range(size):
+            flat_b[i] = flat_a[i] + T.if_then_else(i == size // 3, 1, 0)
+
+    return main
+
+def inputs(shape=""):
+    return {"A": np.ones(eval(shape), "int32")}
+
+def reference(A):
+    return {"B": A}
+"""
+
+
+def scene(case, view, **settings):
+    return kit.check(case, **settings).figure(view).scene
+
+
+@pytest.mark.parametrize("case", ["late-init", "sparse-softmax", "negative-step", "fused-squares"])
+def test_every_view_is_a_figure_whose_text_fits(case):
+    report = kit.check(case)
+    for view in VIEWS:
+        figure = report.figure(view)
+        assert isinstance(figure, Figure)
+        texts = [x for x in figure.scene.items if isinstance(x, Text) and x.anchor == "start"]
+        assert max(x.at[0] + measure(x) for x in texts) <= figure.scene.width + 2, view
+
+
+@pytest.mark.parametrize("shape", [(), (7,), (3, 4), (2, 3, 4), (2, 2, 3, 3), (1024, 1024)])
+def test_one_wrong_cell_is_visible_in_any_shape(tmp_path, shape):
+    (path := tmp_path / "planted.py").write_text(PLANTED)
+    report, size = kit.check(path, shape=str(shape)), int(np.prod(shape))
+    result = report.figure("result").scene
+    assert result.count("wrong") == 1
+    coverage = report.figure("coverage", buffer="B").scene
+    if size < 1000:
+        assert result.count("right") == size - 1
+        assert coverage.count("B written once") == size
+    else:
+        assert result.count("spotlight") == 1
+        assert sum(len(x.at) for x in result.items if isinstance(x, Shapes)) < 10_000
+
+
+@pytest.mark.parametrize("stride", [3, 5, 16])
+def test_a_long_buffer_wraps_at_its_stride(stride):
+    mask = np.arange(1000) % stride != 1
+    grid = grids.fit((1000,), 230, 130, mask, grids.period(mask))
+    assert grid.cells.shape[1] % stride == 0
+
+
+def test_bytes_of_a_partial_write():
+    drawn = scene("narrow-store", "result")
+    assert (drawn.count("byte write"), drawn.count("byte wrong")) == (1, 3)
+    assert "got\n64\n00\nold\n00\nold\n40\nold" in drawn.words
+
+
+def test_sparsity_and_reads_past_the_end():
+    report = kit.check("sparse-rgcn")
+    pattern = report.figure("sparsity").scene
+    assert (pattern.count("entry"), pattern.count("past")) == (6, 2)
+    assert report.figure("coverage").scene.count("X past the end") == 4
+
+
+def test_nan_is_apart_from_undefined():
+    drawn = scene("sparse-softmax", "result")
+    assert (drawn.count("nan"), drawn.count("undefined")) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("case", "arrows"),
+    [("tiled-wavefront", 1), ("unrolled-matmul", 0), ("tiled-matmul", 0), ("fused-squares", 0)],
+)
+def test_reversed_dependences(case, arrows):
+    assert scene(case, "order").count("reversed") == arrows
+
+
+def test_a_page_is_self_contained_and_keeps_text_as_text(tmp_path):
+    nasty = "<script>x</script><img src=x>$a^$"
+    (path := tmp_path / "<b>.py").write_text(f"""
+from tvm import te
+
+def program(note={nasty!r}):
+    A = te.placeholder((4,), "int32", name="A")
+    return te.create_prim_func([A, te.compute((4,), lambda i: A[i] + 1, name="B")])
+
+def passes():
+    return {{{nasty!r}: lambda module: module}}
+""")
+    report = kit.check(path)
+    report.save(tmp_path / "page.html")
+    tags, attributes, text = set(), set(), []
+
+    class Reader(HTMLParser):
+        def handle_starttag(self, tag, attrs):
+            tags.add(tag)
+            attributes.update(name for name, _ in attrs)
+
+        def handle_data(self, data):
+            text.append(data)
+
+    Reader().feed((tmp_path / "page.html").read_text())
+    assert "svg" in tags
+    assert not tags & {"script", "img", "link"}
+    assert not attributes & {"src", "href"}
+    assert nasty in "".join(text)
+    assert report.figure("nest")._repr_png_()[0].startswith(b"\x89PNG")
+
+
+def test_mistyped_choices_are_named():
+    report = kit.check("narrow-store")
+    with pytest.raises(kit.KitError, match="did you mean coverage"):
+        report.figure("coverge")
+    with pytest.raises(kit.KitError, match="no buffer named 'Q'"):
+        report.figure("accesses", buffer="Q")
+    with pytest.raises(kit.KitError, match="no cell 5"):
+        report.figure("bytes", buffer="B", index=5)
