@@ -1,5 +1,6 @@
 """The public functions. Each takes what `kit.load` takes."""
 
+import os
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ from kit.report import Report
 from kit.subject import load
 
 if TYPE_CHECKING:
+    from kit.search.hunt import Hunt
+    from kit.search.reduce import Reduction
     from kit.views.explorer import Explorer
 
 
@@ -29,6 +32,22 @@ def explore(subject: object, schedule: object = None, /, **settings: Any) -> "Ex
     if isinstance(subject, Report):
         return Explorer(subject._diagnosis, Report)
     return Explorer(check(subject, schedule, **settings)._diagnosis, Report)
+
+
+def reduce(
+    subject: object, schedule: object = None, /, *, out: str | os.PathLike[str], **settings: Any
+) -> "Reduction":
+    """Shrinks a miscompile, and writes it to the new folder `out` with a reproducer."""
+    from kit.search import reduce
+
+    return reduce.reduce(load(subject, schedule, **settings), out)
+
+
+def hunt(*, out: str | os.PathLike[str], seed: int = 0, count: int | None = None) -> "Hunt":
+    """Tries random TVM schedules, and writes one reduced case for each kind of miscompile."""
+    from kit.search import hunt
+
+    return hunt.hunt(out, seed, hunt.COUNT if count is None else count)
 
 
 def load_ipython_extension(shell: Any) -> None:

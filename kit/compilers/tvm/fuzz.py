@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from random import Random
 from typing import Any
 
@@ -38,7 +39,8 @@ def trials(seed: int, numbers: range) -> Iterator[str | bool]:
 
 @lru_cache(1)
 def _unscheduled(text: str) -> tuple[Any, Any]:
-    exec(text, names := {})
+    names: dict[str, Any] = {}
+    exec(text, names)
     function = names["program"]()
     return function, tvm.compile(function, "llvm").jit()["main"]
 
@@ -58,7 +60,7 @@ def program_text(seed: int, number: int) -> str:
     shape = [random.choice([2, 3, 4, 5, 6, 8]) for _ in range(random.choice([1, 2, 2]))]
     lines = [f'A = te.placeholder({tuple(shape)}, "int32", name="A")']
     names = "ABCD"[: random.choice([2, 3, 3, 3, 4])]
-    for old, new in zip(names, names[1:], strict=False):
+    for old, new in pairwise(names):
         *rows, n = shape
         row = "i, " * len(rows)
         kinds = [

@@ -93,7 +93,8 @@ def files(
         for name, array in arrays.items():
             text = _number(array.item()) if name in scalars else _literal(array)
             if not text:
-                saved[key := f"{role}_{name}"], text = array, f"SAVED[{key!r}]"
+                label = f"{role}_{name}"
+                saved[label], text = array, f"SAVED[{label!r}]"
             rows.append(f"    {name!r}: {text},\n")
         return "{\n" + "".join(rows) + "}" if rows else "{}"
 
@@ -101,12 +102,14 @@ def files(
     applied = _SCHEDULE.format(entry=payload.entry) * bool(set(steps) - payload.passes.keys())
     for step, key in payload.passes.items():
         applied += f"    mod = passes()[{key!r}](mod)\n" * (step in steps)
-    slack = {name: x.astype("f4") for name, x in sample.slack.items()}
+    slack = {
+        name: float(f"{x[np.isfinite(x)].max(initial=0):.2g}") for name, x in sample.slack.items()
+    }
     text = _TEXT.substitute(
         program=experiment.script.text,
         arguments=table("argument", sample.inputs, scalars),
         expected=table("expected", {k: x for k, x in sample.expected.items() if k not in scalars}),
-        slack=table("tolerance", slack),
+        slack=table("tolerance", {k: np.array(x) for k, x in slack.items()}, list(slack)),
         excused=table("unspecified", {k: x for k, x in sample.excused.items() if x.any()}),
         saved='SAVED = np.load(os.path.join(os.path.dirname(__file__), "repro.npz"))\n'
         * bool(saved),

@@ -16,11 +16,10 @@ def statements(experiment: Experiment) -> Iterator[Experiment]:
     """Cuts statements. A temporary that loses its writer or its reader becomes a parameter."""
     for kernel in _kernels(experiment):
         for body in (getattr(node, "body", None) for node in ast.walk(kernel)):
-            if isinstance(body, list) and len(body) > 1:
-                for run in runs([x for x in body if not _declared(x)]):
-                    if len(run) < len(body):
-                        cut = _edited(experiment, [(x, "") for x in run])
-                        yield _tidied(cut, kernel.name, _names(run) if body is kernel.body else ())
+            working = [x for x in body if not _declares(x)] if isinstance(body, list) else []
+            for run in runs(working) if len(working) > 1 else ():
+                cut = _edited(experiment, [(x, "") for x in run])
+                yield _tidied(cut, kernel.name, _names(run) if body is kernel.body else ())
 
 
 def operands(experiment: Experiment) -> Iterator[Experiment]:
@@ -50,7 +49,7 @@ def factors(experiment: Experiment) -> Iterator[Experiment]:
         yield from (_edited(experiment, [(factor, str(x))]) for x in smaller(factor.value))
 
 
-EDITS = (statements, factors, sizes, operands)
+EDITS = (factors, sizes, statements, operands)
 
 
 def _functions(experiment: Experiment) -> list[ast.FunctionDef]:
@@ -79,7 +78,10 @@ def _names(roots: Iterable[ast.AST]) -> list[str]:
     return [x.id for root in roots for x in ast.walk(root) if isinstance(x, ast.Name)]
 
 
-def _declared(statement: Any) -> bool:
+def _declares(statement: Any) -> bool:
+    """Without such a statement a block would no longer say what it does."""
+    if re.match(r"with T\.init|T\.(reads|writes|where|\w+_attr)\b", ast.unparse(statement)):
+        return True
     return isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Subscript)
 
 

@@ -1,0 +1,44 @@
+"""`kit reduce` and `kit hunt`."""
+
+import json
+import sys
+from argparse import Namespace
+
+from kit.cli import judge
+from kit.diagnosis.summary import EXIT_STATUS
+from kit.errors import KitError
+from kit.search import hunt as hunting
+from kit.search import reduce as reducing
+
+
+def reduce(arguments: Namespace) -> int:
+    experiment, *others = judge.experiments(arguments)
+    if others:
+        raise KitError("reduce takes one --mlir; `kit check` compares releases")
+    try:
+        result = reducing.reduce(experiment, arguments.out)
+    except reducing.NotMiscompiled as refusal:
+        report, said = refusal.report, f"kit: {refusal}"
+        status = EXIT_STATUS[report.verdict]
+        print(said, file=sys.stderr if arguments.json else sys.stdout)
+    else:
+        report, status = result.report, 130 if result.interrupted else 0
+        said = (
+            f"{result!r}\n\nWrote {result.folder}: see report.md, and run `{result.command}` there."
+        )
+        print(said, file=sys.stderr if arguments.json else sys.stdout)
+        if arguments.html:
+            report.save(arguments.html)
+    if arguments.json:
+        print(json.dumps(report.to_dict(), indent=2))
+    return status
+
+
+def hunt(arguments: Namespace) -> int:
+    found = hunting.hunt(arguments.out, arguments.seed, getattr(arguments, "count", hunting.COUNT))
+    if arguments.json:
+        groups = [vars(group) | {"folder": str(group.folder)} for group in found.groups]
+        print(json.dumps({"tried": found.tried, "groups": groups}, indent=2))
+    else:
+        print(repr(found) + f"\n\nThe folders are in {arguments.out}." * bool(found.groups))
+    return 0

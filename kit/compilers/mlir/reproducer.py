@@ -1,0 +1,116 @@
+"""repro.sh: runs a module with and without its passes, on mlir-opt and the runner alone."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from kit.compilers import Plan
+from kit.compilers.mlir import backend, lowering, opt
+from kit.compilers.mlir.types import Type
+from kit.compilers.search import Sample
+from kit.experiment import Experiment
+
+
+class _Script(Template):
+    delimiter = "@@"  # the shell has the dollar
+
+
+def files(
+    experiment: Experiment, plan: Plan, steps: Sequence[str], sample: Sample
+) -> Iterator[tuple[str, bytes]]:
+    """The reproducer first."""
+    built = backend.Build(plan, steps)
+    program, entry = built.program, built.program.entry
+    to_loops = lowering.to_loops(plan.source, steps)
+    if built.apply(len(steps), to_loops).status:
+        to_loops = lowering.without_analysis(to_loops)
+    own_build = experiment.release != plan.version
+    driven = bool(entry.arguments or entry.results)
+    floats = [x.dtype for x in sample.expected.values() if x.dtype.kind == "f"]
+    values = {
+        "version": plan.version,
+        "build": str(program.toolchain.opt.parents[1]) if own_build else "",
+        "passes": opt.pipeline(x.text for x in built.passes),
+        "lowering": opt.pipeline([*to_loops, *lowering.TO_LLVM]),
+        "entry": entry.name,
+        "start": "repro_main" if driven else entry.name,
+        # The runner prints six digits.
+        "rtol": max([experiment.rtol or 0, *(1e-2 if x.itemsize == 2 else 1e-4 for x in floats)]),
+        "atol": max((float(np.nanmax(x, initial=0)) for x in sample.slack.values()), default=0),
+        "seconds": int(experiment.limits.seconds) + 1,
+    }
+    template = _Script(Path(__file__).with_name("repro.sh").read_text(encoding="utf-8"))
+    quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
+    yield "repro.sh", template.substitute(quoted, flags=shlex.join(program.flags)).encode()
+    if driven:
+        yield "driver.mlir", _driver(plan, sample).encode()
+
+
+def _driver(plan: Plan, sample: Sample) -> str:
+    """Calls the entry, and prints what it returns and what it leaves in its arguments."""
+    entry = plan.payload.entry
+    head, body, prints, taken = [], [], [], []
+    for k, (name, kind) in enumerate(entry.arguments.items()):
+        array, element = sample.inputs[name], _element(kind)
+        if kind.kind == "scalar":
+            taken.append(element)
+            body.append(
+                f"%arg{k} = arith.constant {_cells(array)}" + f" : {element}" * (element != "i1")
+            )
+            continue
+        taken.append(own := f"memref<{''.join(f'{x}x' for x in array.shape)}{element}>")
+        head.append(f'memref.global "private" @repro_arg{k} : {own} = dense<{_cells(array)}>')
+        body.append(f"%arg{k} = memref.get_global @repro_arg{k} : {own}")
+        prints += _print(f"%arg{k}", own, kind) if kind.kind == "memref" else []
+    returned = [_returned(kind) for kind in entry.results]
+    for k, (own, kind) in enumerate(zip(returned, entry.results, strict=True)):
+        prints += _print(f"%result{k}", own, kind)
+    signature = f"({', '.join(taken)}) -> ({', '.join(returned)})"
+    results = ", ".join(f"%result{k}" for k in range(len(returned)))
+    arguments = ", ".join(f"%arg{k}" for k in range(len(taken)))
+    body.append(f"{results} = " * bool(results) + f"call @{entry.name}({arguments}) : {signature}")
+    ranks = [len(x.shape) for x in (*entry.arguments.values(), *entry.results)]
+    body += [f"%c{k} = arith.constant {k} : index" for k in range(max(2, *ranks))]
+    head += [f"func.func private @{entry.name}{signature}", "func.func @repro_main() {"]
+    note = "// Linked in after the lowering, so that the passes under test never see it."
+    return "\n".join([note, *head, *(f"  {x}" for x in [*body, *prints, "return"]), "}\n"])
+
+
+def _element(kind: Type) -> str:
+    return kind.element.lstrip("su")  # lowered, an integer has no sign
+
+
+def _returned(kind: Type) -> str:
+    if kind.kind in ("scalar", "vector"):
+        return kind.text
+    rank = len(kind.shape)
+    return f"memref<{'?x' * rank}{_element(kind)}, strided<[{', '.join('?' * rank)}], offset: ?>>"
+
+
+def _print(value: str, own: str, kind: Type) -> list[str]:
+    if kind.kind in ("scalar", "vector"):
+        return [f"vector.print {value} : {own}"]
+    axes = range(len(kind.shape))
+    lines = [
+        f"{value}_cell = memref.load {value}[{', '.join(f'%i{k}' for k in axes)}] : {own}",
+        f"vector.print {value}_cell : {_element(kind)}",
+    ]
+    for k in reversed(axes):
+        size = f"{value}_size{k} = memref.dim {value}, %c{k} : {own}"
+        loop = f"scf.for %i{k} = %c0 to {value}_size{k} step %c1 {{"
+        lines = [size, loop, *(f"  {x}" for x in lines), "}"]
+    return lines
+
+
+def _cells(array: Any) -> str:
+    if array.ndim:
+        return f"[{', '.join(map(_cells, array))}]"
+    if array.dtype.kind != "f":
+        return str(array.item()).lower()
+    if np.isfinite(array):
+        return np.format_float_positional(array[()], trim="0")
+    return f"0x{int(array.view(f'u{array.itemsize}')):X}"

@@ -1,0 +1,1 @@
+"""Reduces a miscompile to a case folder, and hunts for more. It knows no compiler."""

@@ -1,0 +1,126 @@
+"""Tries random schedules, groups those that go wrong, and reduces one of each group."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from kit import sandbox
+from kit.compilers import search
+from kit.diagnosis import jobs
+from kit.diagnosis.investigation import Investigation
+from kit.diagnosis.record import Diagnosis
+from kit.diagnosis.summary import counted
+from kit.errors import KitError
+from kit.experiment import Experiment
+from kit.script import Script
+from kit.search import folder
+from kit.search.shrinker import Bug, Shrinker, shows
+
+T = TypeVar("T")
+COUNT = 240
+_BATCH = 12  # schedules for each fork; fixed, so that the cores do not change the result
+_BUDGET = 12  # candidates for the reduction of each group
+_LIMITS = sandbox.Limits()
+
+
+@dataclass(frozen=True)
+class Group:
+    folder: Path
+    step: str | None
+    lowering_pass: str | None
+    cause: str | None
+    hits: int
+
+
+@dataclass(frozen=True, repr=False)
+class Hunt:
+    tried: int
+    groups: list[Group]
+
+    def __repr__(self) -> str:
+        hits = sum(x.hits for x in self.groups)
+        head = f"Tried {counted(self.tried, 'schedule')}: {hits} miscompiled"
+        rows = [f"{x.hits:4}  {x.folder.name}" for x in self.groups]
+        return "\n".join([f"{head}, in {counted(len(rows), 'group')}.", *rows])
+
+
+def suspects(seed: int, count: int, compiler: str = "tvm") -> list[str]:
+    """The search alone: the scripts whose plain run differs from their source's, or dies."""
+    batches = [range(k, min(k + _BATCH, count)) for k in range(0, count, _BATCH)]
+    results = sandbox.together(partial(_batch, compiler, seed, x) for x in batches)
+    found = []
+    with tqdm(desc="Trying", total=count, unit=" schedules", leave=False, disable=None) as bar:
+        for texts, batch in zip(results, batches, strict=True):
+            found += texts
+            bar.update(len(batch))
+    return list(dict.fromkeys(found))
+
+
+def _batch(compiler: str, seed: int, numbers: range) -> list[str]:
+    """A trial yields its script just before it runs, then whether the run was wrong."""
+    found, server = [], f"{jobs.__name__} kit.compilers.{compiler}.backend"
+    while numbers:
+        job = partial(search.call, compiler, "fuzz", "trials", seed, numbers)
+        items = sandbox.collect(job, _LIMITS, server).items
+        endings = [*items, True][1:]  # a run that never answered has died or hung
+        found += [
+            x for x, wrong in zip(items, endings, strict=True) if isinstance(x, str) and wrong
+        ]
+        numbers = numbers[sum(isinstance(x, bool) for x in items) + 1 :]
+    return found
+
+
+def hunt(out: str | os.PathLike[str], seed: int, count: int) -> Hunt:
+    if count < 1:
+        raise KitError(f"the count must be 1 or more, not {count}")
+    path = folder.vacant(out)
+    texts = suspects(seed, count)
+    hits: dict[Bug, list[Diagnosis]] = {}
+    for d in _shown(sandbox.together(partial(_diagnose, x) for x in texts), "Diagnosing", texts):
+        if d:
+            hits.setdefault(Bug.of(d), []).append(d)
+    origin = folder.Origin(
+        f"This was found by random search (seed {seed}), and may be known already."
+    )
+    bugs = sorted(hits, key=lambda bug: (-len(hits[bug]), _name(bug)))
+    reduced = sandbox.together(partial(_reduce, hits[bug], origin) for bug in bugs)
+    folder.write(path, {})
+    groups = []
+    for made, bug in zip(_shown(reduced, "Reducing", bugs), bugs, strict=True):
+        if made:
+            folder.write(path / _name(bug), made.files)
+            groups.append(Group(path / _name(bug), **vars(bug), hits=len(hits[bug])))
+    return Hunt(count, groups)
+
+
+def _shown(results: Iterator[T], doing: str, work: Sequence[object]) -> Iterator[T]:
+    yield from tqdm(results, doing, len(work), leave=False, disable=None)
+
+
+def _name(bug: Bug) -> str:
+    return "-".join(filter(None, vars(bug).values()))
+
+
+def _diagnose(text: str) -> Diagnosis | None:
+    try:
+        d = Diagnosis(Investigation(Experiment("hit", Script("program.py", text), limits=_LIMITS)))
+    except KitError:  # a refused call may have changed the schedule, which then does not replay
+        return None
+    if d.verdict != "miscompiled" or d.races or not shows(d):
+        return None
+    return d if _name(Bug.of(d)) else None
+
+
+def _reduce(hits: list[Diagnosis], origin: folder.Origin) -> folder.Contents | None:
+    """The shortest hit whose reproducer shows the bug without the kit."""
+    for d in sorted(hits, key=lambda d: (len(d.steps), len(d.experiment.script.text)))[:3]:
+        shrinker = Shrinker(d, _BUDGET, lambda _: None)
+        shrinker.run(hasty=False)
+        if (made := folder.contents(shrinker.finish(), origin)).confirmed:
+            return made
+    return None

@@ -1,0 +1,77 @@
+"""From a miscompile to a folder with the smallest version of it that the kit can find."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from kit.diagnosis import summary
+from kit.diagnosis.record import Diagnosis
+from kit.errors import KitError
+from kit.experiment import Experiment
+from kit.report import Report
+from kit.search import folder
+from kit.search.shrinker import Shrinker
+
+_BUDGET = 1000  # candidates
+
+
+class NotMiscompiled(KitError):
+    def __init__(self, report: Report) -> None:
+        super().__init__(f"there is no miscompile to reduce, so nothing was written. {report!r}")
+        self.report = report
+
+
+@dataclass(frozen=True, repr=False)
+class Reduction:
+    folder: Path
+    report: Report  # on the reduced experiment
+    command: str  # runs the reproducer, inside the folder
+    confirmed: bool  # the reproducer showed the bug
+    interrupted: bool
+    before: str  # the size of the original
+
+    def __repr__(self) -> str:
+        # No path: it is often a temporary one, and a notebook's saved output must not vary.
+        d = self.report._diagnosis
+        lead = "Interrupted; so far reduced" if self.interrupted else "Reduced"
+        caveat = "" if self.confirmed else f"\n`{self.command}`: {folder.caveat(d, False)}"
+        return f"{lead} from {self.before} to {size(d)}.\n{self.report!r}{caveat}"
+
+
+def size(d: Diagnosis) -> str:
+    cells = sum(x.values.size for name, x in d.base.wanted[0].items() if name in d.base.outputs)
+    return f"{summary.counted(len(d.steps), 'step')} and {summary.counted(cells, 'cell')}"
+
+
+def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
+    path = folder.vacant(out)
+    report = Report._of(experiment)
+    if report.verdict != "miscompiled":
+        raise NotMiscompiled(report)
+    interrupted = False
+    with tqdm(desc="Reducing", unit=" tries", leave=False, disable=None) as bar:
+
+        def tick(best: Diagnosis) -> None:
+            bar.set_postfix_str(size(best), refresh=False)
+            bar.update()
+
+        shrinker = Shrinker(report._diagnosis, _BUDGET, tick)
+        try:
+            shrinker.run(hasty=True)
+        except KeyboardInterrupt:
+            interrupted = True
+            bar.set_description("Writing the best so far")
+        best = shrinker.finish()
+        made = folder.contents(best, _origin(experiment))
+    folder.write(path, made.files)
+    before = size(report._diagnosis)
+    return Reduction(path, Report(best), made.command, made.confirmed, interrupted, before)
+
+
+def _origin(experiment: Experiment) -> folder.Origin:
+    if case := experiment.case:
+        status = "reconstructed" if case.status == "reconstructed" else "live"
+        return folder.Origin(f"Reduced from the case {case.name}.", status, case.link)
+    return folder.Origin(f"Reduced from {Path(experiment.name).name}.")
