@@ -43,10 +43,9 @@ def runtime() -> Any:
         for width in (1, 2, 4, 8)
     ]
     module, machine = llvm.parse_assembly("".join([head, *copies, tail])), _machine(1)
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_always_inliner_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1)))
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
+    passes.getModulePassManager().run(module, passes)
     engine = _engine(module, machine)
     for name in _FUNCTIONS + [f"{kind}{w}" for kind in ("load", "store") for w in (1, 2, 4, 8)]:
         llvm.add_symbol(f"kit.{name}", engine.get_function_address(name))
