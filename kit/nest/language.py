@@ -57,7 +57,7 @@ class Op(Node):
     name: str
     args: tuple[Expr, ...]
     dtype: str
-    strict: bool = False  # the compiler may assume no signed overflow and no NaN
+    strict: bool = False  # the compiler may assume no overflow and no NaN
 
 
 @dataclass(frozen=True, eq=False)

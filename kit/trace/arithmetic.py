@@ -204,9 +204,9 @@ class Arithmetic:
         name, a, b = op.name, args[0], args[-1]
         sign = "s" if a.dtype.startswith("int") else "u"
         match name:
-            case "add" | "sub" | "mul" if self.careful and op.strict and sign == "s":
+            case "add" | "sub" | "mul" if self.careful and op.strict:
                 both = f"{{{a.type}, i1}}"
-                pair = self.call(both, f"llvm.s{name}.with.overflow.{a.type}", a, b)
+                pair = self.call(both, f"llvm.{sign}{name}.with.overflow.{a.type}", a, b)
                 wrapped = self.flag_if(self.emit(f"extractvalue {both} {pair}, 1"))
                 return self.emit(f"extractvalue {both} {pair}, 0"), wrapped
             case "add" | "sub" | "mul" | "and" | "or" | "xor":
