@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import tvm
 import tvm_ffi
-from tvm import te
+from tvm import s_tir, te, tirx
 
 from kit.compilers import Plan, Refused, Run, Step, numbered
 from kit.compilers.tvm import calls, live, machine, steps
 from kit.compilers.tvm.lines import Lines, source_of
-from kit.compilers.tvm.signature import entry_of, signature, symbol
+from kit.compilers.tvm.signature import entry_of, find, signature, symbol
 from kit.compilers.tvm.translate import translate
 from kit.errors import KitError
 from kit.experiment import Experiment
@@ -58,6 +58,7 @@ def plan(
     if "schedule" in functions:
         with functions.script.errors():
             recording = yield from calls.record(functions.bound("schedule"), module, entry, stop_at)
+        _explain_old_allocation(recording, entry)
         annotated = steps.annotate(module, entry, recording)
     whole = recording.module if "schedule" in functions and annotated is None else None
     if whole is not None and recording.unfinished:
@@ -75,6 +76,19 @@ def plan(
     )  # fmt: skip
     version = str(tvm.__version__)
     yield Plan("tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload))
+
+
+def _explain_old_allocation(recording: calls.Recording, entry: str) -> None:
+    """`T.alloc_buffer` still parses, but a schedule no longer sees a temporary in what it makes."""
+    body = recording.module[entry].body
+    allocated = {alloc.buffer for alloc in find(body, tirx.AllocBuffer)}
+    for block in find(body, s_tir.SBlock):
+        accused = f'"{block.name_hint}" is an output block' in recording.refusal
+        if accused and any(region.source in allocated for region in block.writes):
+            raise KitError(
+                f"{recording.refusal}, since T.alloc_buffer made its buffer; "
+                "write T.sblock_alloc_buffer"
+            )
 
 
 def _passes(functions: Functions) -> Mapping[str, Any]:

@@ -21,6 +21,7 @@ class Recording:
     lines: tuple[str, ...]  # `l2, l3 = sch.split(loop=l1, factors=[None, 16])`
     module: Any  # what they made
     unfinished: bool  # the last line raised, or would kill the process
+    refusal: str = ""
 
 
 class _Stop(BaseException):
@@ -48,6 +49,7 @@ def reason(error: BaseException) -> str:
         return (line[1] or line[2]) if line else mark[0]
 
     words = " ".join(re.sub(r"\w+\.\w+#\d+", name, message).split()).replace(" 's", "'s")
+    words = re.sub(r'ir\.Op\(.*?\bname="([^"]+)".*', r"\1", words)
     words = re.sub(r"^Check failed: .*?(is false|\)) ?: (?=\S)", "", words)
     return (words[:297] + "…" if len(words) > 300 else words) or type(error).__name__
 
@@ -114,10 +116,17 @@ def _watch(
     except (_Stop, RuntimeError) as error:
         if not isinstance(error, _Stop) and error not in refusals[-1:]:
             raise
-        lines = tuple(map(str, sch.trace.as_python()))
-        return Recording((*lines, _spell(sch.trace, lines, *calls[-1])), sch.mod, True)
+        lines = _lines(sch.trace)
+        last = _spell(sch.trace, lines, *calls[-1])
+        return Recording((*lines, last), sch.mod, True, reason(error))
     sch = returned if isinstance(returned, s_tir.Schedule) and returned.trace else sch
-    return Recording(tuple(map(str, sch.trace.as_python())), sch.mod, False)
+    return Recording(_lines(sch.trace), sch.mod, False)
+
+
+def _lines(trace: Any) -> tuple[str, ...]:
+    """TVM prints an int32 pad value as a bare number, which it does not read back."""
+    bare = re.compile(r"(pad_value=lambda [^:]*: \()(-?\d+),")
+    return tuple(bare.sub(r"\1T.int32(\2),", str(line)) for line in trace.as_python())
 
 
 def _spell(

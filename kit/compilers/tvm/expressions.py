@@ -1,7 +1,8 @@
-"""TensorIR's expressions in the kit's loop language. Each becomes a list, with one for each lane."""
+"""TensorIR's expressions in the kit's loop language. Each becomes a list of its lanes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 from tvm import ir, tirx
@@ -19,14 +20,13 @@ _BINARY = {
     "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor", "And": "and", "Or": "or",
     "EQ": "eq", "NE": "ne", "LT": "lt", "LE": "le", "GT": "gt", "GE": "ge",
 }  # fmt: skip
-_CALLS = {
-    name: name
-    for name in (
-        "exp", "exp2", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan", "asin", "acos",
-        "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "floor", "ceil", "trunc",
-        "nearbyint", "pow", "atan2", "hypot", "copysign", "fmod", "nextafter", "fma", "fabs", "ctpop",
-    )
-} | {"round": "nearbyint", "popcount": "ctpop", "clz": "ctlz"}  # fmt: skip
+_MATH = {
+    "exp", "exp2", "exp10", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "sigmoid", "sin",
+    "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf",
+    "floor", "ceil", "trunc", "round", "nearbyint", "pow", "atan2", "hypot", "copysign", "fmod",
+    "nextafter", "fma", "fabs", "isnan", "ctpop", "popcount", "clz",
+}  # fmt: skip
+_RENAMED = {"round": "nearbyint", "popcount": "ctpop", "clz": "ctlz"}  # TVM rounds ties to even
 
 
 @dataclass(frozen=True)
@@ -121,11 +121,13 @@ class Expressions(Builder):
             # In `i < n and A[i] > 0` the load counts only where the test lets it.
             sides = (b, n.Const(0, "bool")) if name == "and" else (n.Const(1, "bool"), b)
             return op("if", a, *sides)
-        if a.dtype.startswith("float") and name in ("mod", "floordiv", "floormod"):
-            floored = op("floor", op("div", a, b))
-            rest = op("fmod", a, b) if name == "mod" else op("sub", a, op("mul", floored, b))
-            return floored if name == "floordiv" else rest
-        return op(name, a, b, strict=True, line=self.line)
+        if a.dtype.startswith("float") and name == "mod":
+            return op("fmod", a, b)
+        if a.dtype.startswith("float") and name == "ne":  # in TVM, NaN != x is false
+            return op("or", self.binary("lt", a, b), self.binary("gt", a, b))
+        # TVM tells LLVM that even unsigned numbers never wrap, from 32 bits on.
+        wraps = a.dtype in ("uint8", "uint16")
+        return op(name, a, b, strict=not wraps, line=self.line)
 
     def choice(self, *operands: Any) -> Lanes:
         tests, yes, no = map(self.lanes, operands)
@@ -144,11 +146,17 @@ class Expressions(Builder):
             case "undef":
                 dtype, count = scalar_type(e.ty)
                 return [n.Op("undefined", (), dtype)] * count
+            case "masked_load":
+                buffer, cells = self.cells(e.args[0], list(e.args)[1:-1])
+                nothing = n.Op("undefined", (), buffer.dtype)
+                loads = [n.Load(buffer, cell, line=self.line) for cell in cells]
+                masked = zip(self.lanes(e.args[-1]), loads, strict=True)
+                return [op("if", test, load, nothing) for test, load in masked]
             case "reinterpret":
                 (dtype, count), values = scalar_type(e.ty), self.lanes(e.args[0])
                 if count == len(values):
                     return [n.Op("bitcast", (x,), dtype) for x in values]
-            case _ if name in _CALLS or name in ("sigmoid", "rsqrt", "exp10", "isnan"):
+            case _ if name in _MATH:
                 lanes = zip(*map(self.lanes, e.args), strict=True)
                 return [cast(_math(name, *lane), scalar_type(e.ty)[0]) for lane in lanes]
         raise n.Unsupported(f"T.{name}")
@@ -194,6 +202,7 @@ def _loads(e: n.Expr) -> bool:
 
 
 def _math(name: str, *args: n.Expr) -> n.Expr:
+    """Where TVM uses a formula in place of the C library, so do we: it rounds differently."""
     x, one = args[0], n.Const(1.0, args[0].dtype)
     match name:
         case "sigmoid":
@@ -201,7 +210,13 @@ def _math(name: str, *args: n.Expr) -> n.Expr:
         case "rsqrt":
             return op("div", one, op("sqrt", x))
         case "exp10":
-            return op("pow", n.Const(10.0, x.dtype), x)
+            return op("exp", op("mul", x, n.Const(log(10), x.dtype)))
+        case "tanh":
+            small = op("exp", op("mul", n.Const(-2.0, x.dtype), op("fabs", x)))
+            return op("copysign", op("div", op("sub", one, small), op("add", one, small)), x)
+        case "atanh":
+            twice = op("sub", op("log", op("add", one, x)), op("log", op("sub", one, x)))
+            return op("mul", twice, n.Const(0.5, x.dtype))
         case "isnan":
             return op("ne", x, x)
-    return op(_CALLS[name], *(cast(arg, x.dtype) for arg in args))
+    return op(_RENAMED.get(name, name), *(cast(arg, x.dtype) for arg in args))

@@ -47,7 +47,7 @@ def _replaying(live: Any) -> Callable[[Any], None]:
 
         register(used)
         try:
-            trace.apply_to_schedule(sch, remove_postproc=False)
+            _revived(trace).apply_to_schedule(sch, remove_postproc=False)
             name = sch.func_working_on.name_hint
             made, wanted = (x[name].without_attr("global_symbol") for x in (sch.mod, expected))
             same = structural_equal(made, wanted, map_free_vars=True)
@@ -60,6 +60,17 @@ def _replaying(live: Any) -> Callable[[Any], None]:
             )
 
     return schedule
+
+
+def _revived(trace: Any) -> Any:
+    """An unpickled instruction has lost its kind's code, and using it kills the process."""
+    from tvm.s_tir.schedule import Instruction, InstructionKind, Trace
+
+    fresh = {
+        old: Instruction(InstructionKind.get(old.kind.name), old.inputs, old.attrs, old.outputs)
+        for old in trace.insts
+    }
+    return Trace(list(fresh.values()), {fresh[old]: x for old, x in trace.decisions.items()})
 
 
 def intrinsics(lines: Iterable[str]) -> dict[str, Any]:

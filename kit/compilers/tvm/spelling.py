@@ -29,7 +29,7 @@ _RENAMED = [
     (r"\bT\.var\b", "'var'", "T.int32() or T.int64()"),
     (r"\bT\.allocate\b", "'allocate'", "T.alloc_buffer"),
     (r"@T\.prim_func\b(?!\(.*s_tir)", r"s_tir|[Ss][Bb]lock", "@T.prim_func(s_tir=True)"),
-    (r"\bT\.alloc_buffer\b", r"AllocBuffer|[Ss]cope|alloc_buffer", "T.sblock_alloc_buffer"),
+    (r"\bT\.alloc_buffer\b", r"T\.alloc_buffer made", "T.sblock_alloc_buffer"),
 ]
 
 

@@ -67,7 +67,7 @@ class Replay:
             self.blocks.setdefault(block.name_hint, Identity("block", maker, str(block.name_hint)))
 
     def identity(self, handle: Any) -> Identity | None:
-        with suppress(RuntimeError):  # a sampled location may be "inline" or "root"
+        with suppress(RuntimeError, TypeError):  # a sampled location may be "inline" or "root"
             match node := self.sch.get(handle):
                 case tirx.For():
                     return self.loops.get(node.loop_var)
@@ -129,7 +129,7 @@ class Replay:
         _, method, call = parse(line)
         for node in ast.walk(call):
             if isinstance(node, ast.Name) and re.fullmatch(r"[blv]\d+", node.id):
-                with suppress(KeyError, RuntimeError):  # a stale handle keeps its number
+                with suppress(KeyError, RuntimeError, TypeError):  # a stale handle keeps its number
                     node.id = _name(self.sch.get(self.handles[node.id]))
         declared = inspect.signature(getattr(s_tir.Schedule, method)).parameters
         args = [ast.unparse(x) for x in call.args]
@@ -153,7 +153,10 @@ class Replay:
 
 def annotate(module: Any, entry: str, recording: Recording) -> tuple[Call, ...] | None:
     """The recorded lines with their meanings; None if they do not make what the user made."""
-    methods = [parse(line)[1] for line in recording.lines]
+    try:
+        methods = [parse(line)[1] for line in recording.lines]
+    except SyntaxError:  # TVM does not escape the quotes in an annotation
+        return None
     names, replay, calls = numbered(methods), Replay(module, entry), []
     for line, method, name in zip(recording.lines, methods, names, strict=True):
         call = Call(line, name, replay.describe(line)) if is_step(method) else Call(line, "")

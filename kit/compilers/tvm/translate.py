@@ -152,7 +152,8 @@ class _Translator(Expressions):
                 for part in s.seq:
                     self.statement(part)
             case tirx.BufferStore():
-                self.store(s)
+                self.line = self.lines.of(s) or self.lines.named.get(s.buffer.name, outer)
+                self.store(s.buffer, s.value, s.indices)
             case tirx.For():
                 self.leavable("break", lambda: self.loop(s))
             case tirx.While():
@@ -200,18 +201,19 @@ class _Translator(Expressions):
             dtype, name = scalar_type(var.ty)[0], str(var.name)
             self.values[key(var)] = [self.let(cast(x, dtype), name) for x in self.lanes(value)]
 
-    def store(self, s: Any) -> None:
-        line = self.line = self.lines.of(s) or self.lines.named.get(s.buffer.name, self.line)
-        values, (buffer, cells) = self.lanes(s.value), self.cells(s.buffer, s.indices)
-        if len(values) == 1:
+    def store(self, target: Any, value: Any, indices: Any, mask: Any = None) -> None:
+        line, values, (buffer, cells) = self.line, self.lanes(value), self.cells(target, indices)
+        if len(values) == 1 and mask is None:
             self.add(n.Store(buffer, cells[0], values[0], line=line))
             return
 
         def lanes() -> None:  # all of them load before any of them stores
-            loaded = [self.let(value) for value in values]
+            loaded = [self.let(x) for x in values]
             places = [tuple(map(self.let, cell)) for cell in cells]
-            pairs = zip(places, loaded, strict=True)
-            self.add(*(n.Store(buffer, cell, value, line=line) for cell, value in pairs))
+            tests = [] if mask is None else [self.let(x) for x in self.lanes(mask)]
+            for lane, (cell, x) in enumerate(zip(places, loaded, strict=True)):
+                store = n.Store(buffer, cell, x, line=line)
+                self.add(n.If(tests[lane], (store,), line=line) if tests else store)
 
         self.add(n.Group("", self.nested(lanes), line=line))
 
@@ -256,6 +258,9 @@ class _Translator(Expressions):
         match name := callee(e):
             case "break_loop" | "continue_loop":
                 self.leave(name.removesuffix("_loop"))
+            case "masked_store":
+                buffer, value, *indices, mask = e.args
+                self.store(buffer, value, indices, mask)
             case "assume" | "prefetch":
                 pass
             case "" if isinstance(e.op, ir.GlobalVar):
