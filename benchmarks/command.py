@@ -1,0 +1,36 @@
+"""`kit run freed-copy` as a whole process, beside memcheck on the MLIR runner."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import kit
+from benchmarks.timing import Figure, medians
+from kit.compilers.mlir import lowering, opt, releases
+
+
+def lowered(text: str, toolchain: releases.Toolchain, passes: list[str]) -> str:
+    return opt.call(toolchain, text, opt.pipeline([*passes, *lowering.TO_LLVM])).text
+
+
+def runner(toolchain: releases.Toolchain) -> list[str]:
+    libraries = ",".join(map(str, toolchain.libraries))
+    return [str(toolchain.runner), "-entry-point-result=void", f"-shared-libs={libraries}"]
+
+
+def measure() -> Iterator[Figure]:
+    report, toolchain = kit.check("freed-copy"), releases.find("20.1.8")
+    module = lowered(report.ir(), toolchain, ["lower-affine"])
+
+    def expect(status: int, command: list[str], text: str = "") -> None:
+        done = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
+        if done.returncode != status:
+            raise RuntimeError(f"{command[0]} did not find the bug: {done.stderr}")
+
+    ours, memcheck = medians(
+        lambda: expect(1, [str(Path(sys.executable).with_name("kit")), "run", "freed-copy"]),
+        lambda: expect(9, ["valgrind", "-q", "--error-exitcode=9", *runner(toolchain)], module),
+        rounds=3,
+    )
+    yield Figure("`kit run freed-copy`", ours, memcheck, "memcheck on the runner", 0.2)
