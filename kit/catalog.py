@@ -2,6 +2,7 @@
 
 import tomllib
 import zipfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from kit.errors import KitError, unknown
 from kit.experiment import Case, Experiment
 from kit.nest.language import Array
 from kit.sandbox import Limits
-from kit.script import Script, read_text
+from kit.script import Option, Script, read_text
 
 FORMAT = 1
 STATUSES = ("live", "reconstructed", "source", "control")
@@ -58,7 +59,7 @@ def read_arrays(path: Path, limits: Limits) -> dict[str, Array]:
             return dict(arrays)
     except OSError as error:
         raise KitError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, zipfile.BadZipFile, EOFError):
+    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError):
         raise KitError(
             f"{path} is not an .npz file of plain arrays; write it with np.savez(file, A=…)"
         ) from None
@@ -68,6 +69,8 @@ def _case(name: str, folder: Path) -> Experiment:
     programs = [path for end in ("py", "mlir") if (path := folder / f"program.{end}").is_file()]
     if not (folder / "case.toml").is_file() or not programs:
         raise KitError(f"{folder} is no case: it needs case.toml, and program.py or program.mlir")
+    if len(programs) > 1:
+        raise KitError(f"{folder} has both program.py and program.mlir; keep one")
     facts, script = _facts(folder / "case.toml"), Script.read(programs[0])
     described = {k: v for k, v in facts.items() if k in Case.__dataclass_fields__}
     defaults: dict[str, Any] = {
@@ -100,22 +103,41 @@ def _facts(path: Path) -> dict[str, Any]:
         raise KitError(
             f"{path} has format {facts['format']!r}, and this kit reads format {FORMAT}; upgrade it"
         )
-    allowed = [
+    try:
+        _check_types(facts)
+        _check_names(facts)
+    except KitError as error:
+        raise KitError(f"{path}: {error}") from None
+    return facts
+
+
+def _check_types(facts: dict[str, Any]) -> None:
+    wording = {str: "text in quotes", list: "a list", dict: "a table", int: "a whole number"}
+    for key, value in facts.items():
+        if key in _KEYS and not isinstance(value, _KEYS[key]):
+            raise KitError(f"{key} must be {wording[_KEYS[key]]}")
+    for key in ("tried", "without"):
+        if not all(isinstance(x, str) for x in facts.get(key, ())):
+            raise KitError(f"each entry of {key} must be text in quotes")
+    for name, value in facts.get("options", {}).items():
+        if not isinstance(value, Option):
+            raise KitError(f"the option {name} must be a number, true, false or text")
+    for name, values in facts.get("ranges", {}).items():
+        if not isinstance(values, list) or not values:
+            raise KitError(f"the range of {name} must be a list of its values")
+    for name, value in facts.get("tolerance", {}).items():
+        if not isinstance(value, int | float) or not value >= 0:
+            raise KitError(f"{name} must be a number, 0 or more")
+
+
+def _check_names(facts: dict[str, Any]) -> None:
+    for what, given, valid in [
         ("key", facts, _KEYS),
         ("status", [facts.get("status", "live")], STATUSES),
         ("compiler", [facts.get("compiler", "tvm")], ("tvm", "mlir")),
-    ]
-    for key, value in facts.items():
-        if not isinstance(value, _KEYS.get(key, object)):
-            kind = {"str": "text in quotes", "list": "a list"}.get(_KEYS[key].__name__, "a table")
-            raise KitError(f"{path}: {key} must be {kind}")
-    allowed.append(("key of [expected]", facts.get("expected", ()), _EXPECTED))
-    allowed.append(("key of [tolerance]", facts.get("tolerance", ()), ("rtol", "atol")))
-    for what, given, valid in allowed:
+        ("key of [expected]", facts.get("expected", ()), _EXPECTED),
+        ("key of [tolerance]", facts.get("tolerance", ()), ("rtol", "atol")),
+    ]:
         for name in given:
             if name not in valid:
-                raise KitError(f"{path}: {unknown(what, name, valid)}")
-    for option, values in facts.get("ranges", {}).items():
-        if not isinstance(values, list) or not values:
-            raise KitError(f"{path}: the range of {option} must be a list of its values")
-    return facts
+                raise unknown(what, name, valid)

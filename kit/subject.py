@@ -3,8 +3,9 @@
 import linecache
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def load(
     schedule: object = None,
     /,
     *,
-    passes: str | Mapping[str, Callable[[Any], Any]] | None = None,
+    passes: str | Sequence[str] | Mapping[str, Callable[[Any], Any]] | None = None,
     without: str | Iterable[str] = (),
     options: Mapping[str, Option] | None = None,
     inputs: Mapping[str, Any] | Callable[..., Any] | str | os.PathLike[str] | None = None,
@@ -44,23 +45,31 @@ def load(
     function that takes one; for MLIR it may be the passes.
     """
     schedule = more.pop("schedule", schedule)
-    if isinstance(schedule, str) and passes is None:
+    if isinstance(schedule, str | list | tuple) and passes is None:
         schedule, passes = None, schedule
+    if isinstance(passes, list | tuple) and all(isinstance(x, str) for x in passes):
+        passes = "\n".join(passes)
+    _require("passes", passes, str | Mapping, "MLIR passes as text, or for TVM a dict of functions")
+    _require("options", options, Mapping, "a dict from names to values")
+    _require("without", without, Iterable, "a step's name, or a list of names")
+    _require("entry", entry, str, "a function's name")
+    _require("target", target, str, "a CPU's name, such as 'haswell'")
+    if not callable(inputs):
+        _require("inputs", inputs, Mapping | str | os.PathLike, "a dict of arrays, or an .npz file")
+    if reference is not None and not callable(reference):
+        raise KitError("reference must be a function from the inputs to a dict of outputs")
+    _check_numbers(timeout=timeout, memory=memory, rtol=rtol, atol=atol)
     live: dict[str, Any] = {"reference": reference, "inputs": inputs if callable(inputs) else None}
     if isinstance(passes, Mapping):
         live["passes"], passes = (lambda steps=dict(passes): steps), None
     experiment = _experiment(subject, schedule, {k: v for k, v in live.items() if v is not None})
-    for name, number in {"timeout": timeout, "memory": memory}.items():
-        if number is not None and not 0 < number < 1e6:
-            raise KitError(f"{name} must be more than 0 and less than a million, not {number:g}")
-    for name, number in {"rtol": rtol, "atol": atol}.items():
-        if number is not None and not number >= 0:
-            raise KitError(f"{name} must be 0 or more, not {number:g}")
     limits = Limits(timeout or experiment.limits.seconds, memory or experiment.limits.gigabytes)
     if isinstance(inputs, str | os.PathLike):
         inputs = catalog.read_arrays(Path(inputs).expanduser(), limits)
     chosen = {**(options or {}), **more}
     chosen = {k: v.item() if isinstance(v, np.generic) else v for k, v in chosen.items()}
+    for name, value in chosen.items():
+        _require(f"the option {name}", value, Option, "a number, a truth value or text")
     off = [without] if isinstance(without, str) else list(without)
     changes = {
         "options": {**experiment.options, **chosen} if chosen else None,
@@ -76,6 +85,22 @@ def load(
     made: dict[str, Any] = {key: value for key, value in changes.items() if value is not None}
     as_documented = experiment.as_documented and not made
     return replace(experiment, limits=limits, as_documented=as_documented, **made)
+
+
+def _require(name: str, value: object, kind: Any, wanted: str) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise KitError(f"{name} must be {wanted}, not {type(value).__name__}")
+
+
+def _check_numbers(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        _require(name, number, Real, "a number")
+        if number is None:
+            continue
+        if name in ("timeout", "memory") and not 0 < number < 1e6:
+            raise KitError(f"{name} must be more than 0 and less than a million, not {number:g}")
+        if not number >= 0:
+            raise KitError(f"{name} must be 0 or more, not {number:g}")
 
 
 def _experiment(subject: object, schedule: object, live: dict[str, Any]) -> Experiment:

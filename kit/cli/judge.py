@@ -17,6 +17,7 @@ from kit.experiment import Experiment
 from kit.report import Report
 from kit.subject import load
 from kit.verbs import cases
+from kit.views import terminal
 
 
 def experiments(arguments: Namespace) -> list[Experiment]:
@@ -24,7 +25,7 @@ def experiments(arguments: Namespace) -> list[Experiment]:
     options = {}
     for setting in arguments.set:
         name, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals:
+        if not equals or not name:
             raise KitError(f"--set takes NAME=VALUE, not {setting!r}")
         options[name] = value
     names = ("passes", "inputs", "entry", "target", "timeout", "memory", "rtol", "atol")
@@ -46,7 +47,9 @@ def check(arguments: Namespace) -> int:
     elif others:
         rows = [[x.compiler, x.verdict, x.step or "", x.cause or "", _count(x)] for x in reports]
         print(table([["release", "verdict", "step", "cause", "wrong cells"], *rows]))
-        print(*(f"\n{x.compiler}: {x.summary}" for x in reports if x.verdict != "right"), sep="")
+        for report in reports:
+            if report.verdict != "right":
+                print(f"\n{terminal.wrap(f'{report.compiler}: {report.summary}')}")
     else:
         print(reports[0])
     # With several releases: a miscompile in any, else the first that is not right.
@@ -93,12 +96,8 @@ def catalogue(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps(rows, indent=2))
     else:
-        keys = [
-            "name",
-            "compiler",
-            "status",
-            *(["result", "detail"] if arguments.verify else ["title"]),
-        ]
+        last = ["result", "detail"] if arguments.verify else ["title"]
+        keys = ["name", "compiler", "status", *last]
         print(table([keys, *([row[key] for key in keys] for row in rows)]))
     return int(any(row.get("detail") for row in rows))
 
@@ -106,17 +105,25 @@ def catalogue(arguments: Namespace) -> int:
 def verify(name: str) -> dict[str, Any]:
     """Runs a case. `detail` is empty if it behaves as documented."""
     experiment = catalog.find(name)
+    assert experiment.case
+    try:
+        if experiment.case.compiler == "mlir":
+            choice.release(experiment)
+    except KitError as error:  # a missing compiler says nothing about the case
+        return {"verdict": None, "result": "not run", "detail": str(error)}
     try:
         d = Diagnosis(Investigation(experiment), experiment.without)
     except KitError as error:
         return {"verdict": None, "result": "no longer builds", "detail": str(error)}
-    documented = experiment.case.expected.get("verdict") if experiment.case else None
-    result = {
-        "right": "still right" if documented == "right" else "fixed",
-        "rejected": "no longer builds",
-        "crashed": "no longer builds",
-        "undecided": "undecided",
-    }.get(d.verdict, "now wrong" if documented == "right" else "still wrong")
+    documented = experiment.case.expected.get("verdict")
+    if d.verdict == "undecided":
+        return {"verdict": d.verdict, "result": "undecided", "detail": d.outcome.reason}
+    if d.verdict == "right":
+        result = "still right" if documented == "right" else "fixed"
+    elif d.verdict in ("rejected", "crashed") and d.verdict != documented:
+        result = "no longer builds"
+    else:
+        result = "now wrong" if documented == "right" else "still wrong"
     return {"verdict": d.verdict, "result": result, "detail": summary.drift(d)}
 
 

@@ -1,7 +1,7 @@
 """Which cells are wrong."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -11,7 +11,7 @@ from kit.compilers.poison import is_poison
 from kit.nest.language import Array
 from kit.trace.record import Cells, Flag, Trace
 
-ULPS, BOUNDS = 32, 4
+ULPS, BOUNDS = 32, 4  # see Tolerance.describe
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,22 @@ class Tolerance:
     rtol: float | None = None
     atol: float | None = None
 
+    @property
+    def given(self) -> bool:
+        return self.rtol is not None or self.atol is not None
+
+    def loosened(self, wanted: "Wanted") -> "Wanted":
+        """With the room that an approximated math function needs, unless the user set the room."""
+        if wanted.slack is None or self.given:
+            return wanted
+        dtype = wanted.values.dtype if is_float(wanted.values) else np.dtype("f4")
+        return replace(wanted, slack=np.fmax(wanted.slack, self.slack(wanted.values, dtype, None)))
+
     def slack(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
         """How far a float may be from each of `values`. `rounding` is the tracer's error bound."""
         size = np.abs(values.astype("f8"))
         kind = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
-        if self.rtol is not None or self.atol is not None:
+        if self.given:
             return np.asarray((self.atol or 0) + (self.rtol or 0) * size)
         if rounding is None:
             largest = size[np.isfinite(size)].max(initial=0)
@@ -32,7 +43,7 @@ class Tolerance:
         return np.asarray(ULPS * float(kind.eps) * size + BOUNDS * bound + float(kind.tiny))
 
     def describe(self, traced: bool) -> str:
-        if self.rtol is not None or self.atol is not None:
+        if self.given:
             return f"Floats may differ by {self.atol or 0:g} + {self.rtol or 0:g} × their size."
         if not traced:
             return "Floats may differ by √ε × (their size + an eighth of the largest)."
@@ -94,38 +105,58 @@ def aligned(
 
 
 def compare(name: str, wanted: Wanted | None, got: Array | None, stale: Array | None) -> Comparison:
-    if wanted is None:
-        assert got is not None
-        wanted = Wanted(np.zeros(0, got.dtype), None, np.zeros(0, bool), np.zeros(0, bool))
-    if got is None:
-        got, stale = np.zeros((0,) * max(1, wanted.values.ndim), wanted.values.dtype), None
+    """`stale` marks the cells of `got` that are known to hold nothing of the program's."""
+    if wanted is None or got is None:
+        return _one_sided(name, wanted, got, stale)
     stale = np.zeros(got.shape, bool) if stale is None or stale.size != got.size else stale
-    ours = wanted.values.shape
-    if got.size == wanted.values.size and got.ndim != len(ours):
-        got = got.reshape(ours)
-    theirs = got.shape
+    due_shape = wanted.values.shape
+    if got.size == wanted.values.size and got.ndim != len(due_shape):
+        got = got.reshape(due_shape)
+    got_shape = got.shape
 
-    def left(array: Array, fill: bool = False) -> Array:
-        return aligned(array, ours, theirs, fill)
+    def of_wanted(array: Array, fill: bool = False) -> Array:
+        return aligned(array, due_shape, got_shape, fill)
 
-    def right(array: Array, fill: bool = False) -> Array:
-        return aligned(array.reshape(theirs), theirs, ours, fill)
+    def of_got(array: Array, fill: bool = False) -> Array:
+        return aligned(array.reshape(got_shape), got_shape, due_shape, fill)
 
-    expected, got, stale = left(wanted.values), right(got), right(stale)
-    missing, unexpected = right(np.zeros(theirs, bool), True), left(wanted.undefined, True)
-    with np.errstate(all="ignore"):
-        if wanted.slack is not None:
-            a, b = expected.astype("f8"), got.astype("f8")
-            close = np.isfinite(a) & (abs(a - b) <= left(wanted.slack))
-            same = close | (a == b) | (np.isnan(a) & np.isnan(b))
-        elif is_float(got) or is_float(expected):
-            same = expected == got
-        else:  # a printed integer may have been widened, with or without its sign
-            narrow = min(expected.dtype, got.dtype, key=lambda kind: kind.itemsize)
-            same = expected.astype(narrow) == got.astype(narrow)
-    differs = (~same | stale) & ~left(wanted.excused) | missing | unexpected
+    expected, got, stale = of_wanted(wanted.values), of_got(got), of_got(stale)
+    missing = of_got(np.zeros(got_shape, bool), fill=True)
+    unexpected = of_wanted(wanted.undefined, fill=True)
+    same = agree(expected, got, None if wanted.slack is None else of_wanted(wanted.slack))
+    differs = ((~same | stale) & ~of_wanted(wanted.excused)) | missing | unexpected
     arrays = (expected, got, differs, stale, missing, unexpected)
     return Comparison(name, *map(np.asarray, arrays))
+
+
+def agree(expected: Array, got: Array, slack: Array | None) -> Array:
+    """Cell by cell. NaN equals NaN."""
+    with np.errstate(all="ignore"):
+        if slack is not None:
+            a, b = expected.astype("f8"), got.astype("f8")
+            close = np.isfinite(a) & (abs(a - b) <= slack)
+            return np.asarray(close | (a == b) | (np.isnan(a) & np.isnan(b)))
+        if is_float(got) or is_float(expected):
+            return np.asarray(expected == got)
+        # A printed integer may have been widened, with or without its sign.
+        narrow = min(expected.dtype, got.dtype, key=lambda kind: kind.itemsize)
+        return np.asarray(expected.astype(narrow) == got.astype(narrow))
+
+
+def _one_sided(
+    name: str, wanted: Wanted | None, got: Array | None, stale: Array | None
+) -> Comparison:
+    """A print that is missing, or one too many. Even an empty one counts as a wrong cell."""
+    values = wanted.values if wanted else got
+    assert values is not None
+    if not values.size:
+        values, stale = np.zeros((), values.dtype), None
+    blank = np.zeros_like(values)
+    every, none = np.ones(values.shape, bool), np.zeros(values.shape, bool)
+    if wanted:
+        return Comparison(name, values, blank, every, none, missing=every, unexpected=none)
+    stale = none if stale is None else np.asarray(stale)
+    return Comparison(name, blank, values, every, stale, missing=none, unexpected=every)
 
 
 def judge_trace(wanted: Mapping[str, Wanted], trace: Trace) -> dict[str, Comparison]:

@@ -94,15 +94,14 @@ class History:
         return Version(block, flat, 0, 0, 0, np.int8(0))
 
     def writes(self, block: int, cell: int, until: int) -> Array:
-        """The stores to a cell, over all lives of its block."""
+        """The times of the stores to a cell, over all lives of its block."""
         found = self.trace.blocks[block]
         times = self.times(found.name, "write")
         times = times[: np.searchsorted(times, until, "right")]
         rows = self.rows[times]
-        hits = (rows["offset"] // found.width == cell) & (
-            rows["head"] & (Flag.FREED | Flag.OUTSIDE) == 0
-        )
-        return np.asarray(times[hits & (rows["block"] == block)])
+        landed = rows["head"] & (Flag.FREED | Flag.OUTSIDE) == 0
+        here = (rows["block"] == block) & (rows["offset"] // found.width == cell)
+        return np.asarray(times[landed & here])
 
     def born(self, block: int, time: int) -> int:
         """When the life of `block` that is current at `time` began."""
@@ -137,11 +136,8 @@ class History:
     def label(self, version: Version) -> str:
         """The cell as the user wrote it."""
         block = self.trace.blocks[version.block]
-        twin = (
-            next((x for x in self.named.trace.blocks if x.name == block.name), None)
-            if self.named
-            else None
-        )
+        blocks = self.named.trace.blocks if self.named else ()
+        twin = next((x for x in blocks if x.name == block.name), None)
         if self.named and twin and twin.shape != block.shape:
             # Reshaping keeps the order of a buffer's accesses, so the n-th ones correspond.
             kind, time = ("write", version.wrote) if version.wrote else ("read", version.read)

@@ -22,6 +22,7 @@ _RANGES = (
     (-(2**31), 2**31 - 1, True),
     (-1, 1, False),
 )
+HUGE_SET = 7  # the one whose integers use their whole width
 
 
 def as_arrays(what: str, given: object) -> dict[str, Array]:
@@ -62,6 +63,20 @@ def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[di
     ]
 
 
+def nudged(arrays: Mapping[str, Array], kept: set[tuple[str, int]]) -> dict[str, Array]:
+    """The arrays with every cell changed, but for the `kept` ones."""
+    result = {}
+    for name, array in arrays.items():
+        cells = [cell for owner, cell in kept if owner == name]
+        result[name] = array.copy()
+        # Integers of which none is kept may be indices, which must stay valid.
+        if array.dtype.kind == "f" or (cells and array.dtype.kind in "iu"):
+            change = 1 + np.arange(array.size).reshape(array.shape) % 3
+            result[name] = np.asarray(array + change).astype(array.dtype)
+            result[name].flat[cells] = array.flat[cells]
+    return result
+
+
 def _generated(parameter: Parameter, number: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
     if parameter.value is not None:
@@ -77,11 +92,12 @@ def _generated(parameter: Parameter, number: int) -> Array:
     values = np.asarray(random.integers(low, high, shape, endpoint=True))
     if dtype.kind == "u":
         values = abs(values)
-    if dtype.itemsize == 8 and high > 2**30:
+    if dtype.itemsize == 8 and number == HUGE_SET:
         values = values * 2**20 + 1
     values = np.asarray(values).astype(dtype)
     if number == len(_RANGES) - 1:
         return values
     if dtype.kind == "i" and high < 0:  # a narrow type has wrapped some of them round
         values = np.where(values > 0, -values, values)
-    return np.where(values == 0, min(high, 7) if dtype.kind != "u" else 7, values).astype(dtype)
+    not_zero = 7 if dtype.kind == "u" else min(high, 7)
+    return np.where(values == 0, not_zero, values).astype(dtype)

@@ -5,12 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from kit import sandbox
 from kit.compilers import Plan, choice
-from kit.diagnosis import jobs
-from kit.diagnosis.baseline import Baseline, establish
+from kit.diagnosis import inputs, jobs
+from kit.diagnosis.baseline import Baseline
 from kit.diagnosis.compare import Tolerance
+from kit.diagnosis.establish import NEEDS_RELEASE, establish
 from kit.diagnosis.outcome import Outcome, decide
+from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.sandbox import Harvest
 
@@ -53,18 +57,16 @@ class Investigation:
     def _establish(self) -> Baseline:
         experiment, stop_at = self.experiment, None
         sandbox.start(self._server)
-        known = (
-            experiment.script.language == "mlir"
-            or getattr(experiment.case, "compiler", "") == "mlir"
-        )
-        version = choice.release(experiment) if known else None
+        documented = experiment.case.compiler if experiment.case else ""
+        is_mlir = "mlir" in (experiment.script.language, documented)
+        version = choice.release(experiment) if is_mlir else None
         while True:
             harvest = self.ask(establish, experiment, version, stop_at)
             last = harvest.items[-1] if harvest.items else None
-            if last == "release":
+            if last == NEEDS_RELEASE:
                 version = choice.release(experiment)
             elif isinstance(last, int) and harvest.stop and stop_at is None:
-                stop_at = last
+                stop_at = last  # that schedule call kills the process: plan again, up to it
             else:
                 break
         base = next((x for x in reversed(harvest.items) if isinstance(x, Baseline)), None)
@@ -72,14 +74,14 @@ class Investigation:
         if harvest.stop in ("time", "memory"):
             return base.undecided(f"The source reached {experiment.limits.reached(harvest.stop)}.")
         if harvest.stop and not base.verdict:
-            return replace(
-                base, verdict="crashed", reason=f"The compiler died on the source ({harvest.how})."
-            )
+            reason = f"The compiler, or the file's own code, died before any step ({harvest.how})."
+            return replace(base, verdict="crashed", reason=reason)
         return base
 
     def outcome(self, steps: Steps, run: bool = True) -> Outcome:
         """Without `run`, the trace alone decides where it can, which is quicker."""
-        if self.base.verdict and not (self.base.verdict == "source-at-fault" and self.base.wanted):
+        shows_fault = self.base.verdict == "source-at-fault" and self.base.wanted
+        if self.base.verdict and not shows_fault:
             return Outcome(self.base.verdict, jobs.Evidence(""), self.base.reason)
         run = run or (jobs.examine, steps, True) in self._answers
         harvest = self._once(jobs.examine, steps, run)
@@ -96,17 +98,27 @@ class Investigation:
 
     def recording(self, steps: Steps, depth: int, number: int, races: bool) -> jobs.Recording:
         key = (steps, depth, number, races)
-        if not (found := self._recordings.get(key)):
-            harvest = self.ask(jobs.record, self.base, *key)
-            found = harvest.items[-1] if harvest.items else jobs.Recording((("source", *steps))[-1])
-            if harvest.stop == "died":
-                found = replace(found, problem=f"The compiler died ({harvest.how}).")
-            elif harvest.stop:
-                found = replace(
-                    found, problem=f"It reached {self.base.limits.reached(harvest.stop)}."
-                )
-            logs = [x.traced.trace.log for x in list(self._recordings.values()) if x.traced]
-            if sum(log.nbytes for log in logs if log) > _LOGGED_BYTES:
-                self._recordings.clear()
-            self._recordings[key] = found
+        if found := self._recordings.get(key):
+            return found
+        harvest = self.ask(jobs.record, self.base, *key)
+        found = harvest.items[-1] if harvest.items else jobs.Recording(("source", *steps)[-1])
+        if harvest.stop == "died":
+            found = replace(found, problem=f"The compiler died ({harvest.how}).")
+        elif harvest.stop:
+            found = replace(found, problem=f"It reached {self.base.limits.reached(harvest.stop)}.")
+        logs = [x.traced.trace.log for x in list(self._recordings.values()) if x.traced]
+        if sum(log.nbytes for log in logs if log) > _LOGGED_BYTES:
+            self._recordings.clear()
+        self._recordings[key] = found
         return found
+
+    def reference_uses_more(self, name: str, flat: int, used: set[tuple[str, int]]) -> bool:
+        """Does a cell of the reference change with input cells other than `used`?"""
+        plain = self.base.sets[0]
+        nudged = inputs.nudged(plain, used)
+        try:
+            made = self.ask(jobs.reference_on, self.experiment, [plain, nudged], name).items
+        except KitError:
+            return False
+        cells = [x.ravel()[flat : flat + 1] for x in made]
+        return len(cells) == 2 and not np.allclose(cells[0], cells[1], equal_nan=True)

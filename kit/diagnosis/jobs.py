@@ -1,14 +1,16 @@
 """The jobs that put steps to the two witnesses. They run in the sandbox."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kit import compilers
-from kit.compilers import Build, Refused, Stage, Unrunnable
-from kit.diagnosis.baseline import Baseline, faults, reference
+from kit.compilers import Build, Refused, Run, Stage, Unrunnable
+from kit.diagnosis.baseline import Baseline, faults, hit_limit
 from kit.diagnosis.compare import Comparison, any_wrong, judge_run, judge_trace
+from kit.diagnosis.establish import failure_verdict
+from kit.diagnosis.wanted import reference
 from kit.experiment import Experiment
 from kit.nest import printer
 from kit.nest.language import Array, Unsupported
@@ -39,6 +41,7 @@ class Ran:
     outputs: Mapping[str, Comparison]
     spilled: tuple[str, ...]
     died: str
+    rough: bool = False  # right only within the looser tolerance for approximations
 
     @property
     def wrong(self) -> bool:
@@ -57,6 +60,7 @@ class Evidence:
     traced: Traced | None = None
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
+    some_run_rough: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,43 +85,70 @@ def examine(base: Baseline, steps: Sequence[str], run: bool) -> Iterator[Evidenc
         yield (known := replace(known, doing="compiling", dropped=build.dropped))
         last = _stages(build)[-1][1]
         yield (known := replace(known, doing="tracing", lowered=last is not build))
-        order = list(range(len(base.wanted)))
+        tracer = None
         try:
             tracer = Tracer(last.nest())
-            for number in order:
-                traced = _judged(base, tracer, number, races=True)
-                if traced.trace.stopped in ("time", "memory") and not traced.wrong:
-                    raise Unsupported(base.limits.reached(traced.trace.stopped))
-                if traced.wrong or not number:
-                    known = replace(known, traced=traced)
-                if traced.wrong:
-                    order.insert(0, order.pop(number))
-                    break
-                yield None
+            known = yield from _trace_each(base, tracer, known)
         except Unsupported as lack:
-            known = replace(known, lacks=str(lack), traced=None)
+            known = replace(known, lacks=str(lack))
         if run or known.lacks:
             yield (known := replace(known, doing="compiling"))
             build.compile()
             yield (known := replace(known, doing="running"))
-            for number, result in zip(
-                order, build.run([base.sets[k] for k in order]), strict=False
-            ):
-                outputs = {} if result.died else judge_run(base.wanted[number], result)
-                ran = Ran(number, outputs, result.spilled, result.died)
-                if ran.wrong and known.traced and known.traced.wrong and number != order[0]:
-                    if (again := _judged(base, tracer, number, races=True)).wrong:
-                        known = replace(known, traced=again, ran=ran)
-                elif ran.wrong or not known.ran:
-                    known = replace(known, ran=ran)
-                if ran.wrong:
-                    known = replace(known, some_run_wrong=True)
-                    break
-                yield None
+            known = yield from _run_each(base, build, tracer, known)
     except (Refused, Unrunnable) as error:
-        verdict = {Refused: "rejected", Unrunnable: "undecided"}.get(type(error), "crashed")
-        known = replace(known, failure=(verdict, str(error), getattr(error, "step", None)))
+        failure = (failure_verdict(error), str(error), getattr(error, "step", None))
+        known = replace(known, failure=failure)
     yield replace(known, doing="")
+
+
+def _trace_each(base: Baseline, tracer: Tracer, known: Evidence) -> Generator[None, None, Evidence]:
+    """Keeps the first trace that is wrong, or else the first."""
+    for number in range(len(base.wanted)):
+        traced = _judged(base, tracer, number, races=True)
+        if traced.wrong:
+            return replace(known, traced=traced)
+        if hit_limit(traced.trace):
+            raise Unsupported(base.limits.reached(traced.trace.stopped))
+        known = replace(known, traced=known.traced or traced)
+        yield None
+    return known
+
+
+def _run_each(
+    base: Baseline, build: Build, tracer: Tracer | None, known: Evidence
+) -> Generator[None, None, Evidence]:
+    """Runs until one set goes wrong, beginning with the set of the trace that was kept."""
+    first = known.traced.number if known.traced else 0
+    trace_right = bool(known.traced and not known.traced.wrong)
+    order = sorted(range(len(base.wanted)), key=lambda number: number != first)
+    runs = build.run([base.sets[number] for number in order])
+    for number, run in zip(order, runs, strict=False):
+        ran = _ran(base, number, run, trace_right)
+        known = replace(known, ran=known.ran or ran)
+        known = replace(known, some_run_rough=known.some_run_rough or ran.rough)
+        if not ran.wrong:
+            yield None
+            continue
+        known = replace(known, some_run_wrong=True)
+        if number == first or trace_right or not tracer or not known.traced:
+            return replace(known, ran=ran)
+        # The first run was right by luck. Show this one, if its trace can explain it.
+        traced = _judged(base, tracer, number, races=True)
+        return replace(known, traced=traced, ran=ran) if traced.wrong else known
+    return known
+
+
+def _ran(base: Baseline, number: int, run: Run, trace_right: bool) -> Ran:
+    if run.died:
+        return Ran(number, {}, run.spilled, run.died)
+    outputs = judge_run(base.wanted[number], run)
+    if trace_right and any_wrong(outputs):
+        # After the last stage that can be traced, math functions become approximations.
+        loose = {name: base.tolerance.loosened(x) for name, x in base.wanted[number].items()}
+        if not any_wrong(roughly := judge_run(loose, run)):
+            return Ran(number, roughly, run.spilled, "", rough=True)
+    return Ran(number, outputs, run.spilled, "")
 
 
 def lowering(
@@ -139,9 +170,10 @@ def record(
     """The stage `depth` lowering passes after the steps, traced with a log."""
     known = Recording(steps[-1] if steps else "source")
     try:
-        stage: Stage = compilers.backend(base.plan.compiler).build(base.plan, steps)
+        build = compilers.backend(base.plan.compiler).build(base.plan, steps)
+        stage: Stage = build
         if depth:
-            name, stage = _stages(stage)[depth]  # type: ignore[arg-type]
+            name, stage = _stages(build)[depth]
             known = Recording(name)
         yield (known := replace(known, text=stage.text()))
         nest = stage.nest()
@@ -181,7 +213,5 @@ def _judged(
 ) -> Traced:
     trace = base.trace(tracer, number, coverage)
     outputs = judge_trace(base.wanted[number], trace)
-    finished = trace.stopped not in ("time", "memory")
-    return Traced(
-        number, trace, outputs, bool(faults(trace, races)) or (finished and any_wrong(outputs))
-    )
+    wrong = bool(faults(trace, races)) or (not hit_limit(trace) and any_wrong(outputs))
+    return Traced(number, trace, outputs, wrong)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from kit.diagnosis.baseline import Baseline
-from kit.diagnosis.compare import Comparison, aligned
+from kit.diagnosis.compare import Comparison, Wanted, agree, aligned
 from kit.diagnosis.jobs import Evidence
+from kit.diagnosis.words import listed, sentence
 from kit.sandbox import Harvest
-from kit.trace.record import Flag
+from kit.trace.record import Cells, Flag
 
 _SLOWDOWN = 20  # a compiled program this much slower than the source's trace has hung
 
@@ -52,61 +53,80 @@ class Outcome:
             model = traced.outputs.get(name)
             if not model or model.got.shape != real.got.shape:
                 count += real.size
-                continue
-            slack = getattr(base.wanted[ran.number].get(name), "slack", None)
-            if slack is None:
-                apart = model.got != real.got.astype(model.got.dtype)
             else:
-                gap = abs(model.got.astype("f8") - real.got.astype("f8"))
-                apart = gap > aligned(slack, slack.shape, gap.shape) + 1e-3 * abs(model.got)
-            unsettled = model.undefined
-            if (cells := traced.trace.outputs.get(name)) and cells.state.shape == unsettled.shape:
-                unsettled = unsettled | cells.has(Flag.UNSPECIFIED)
-            apart = apart & real.differs & model.differs | (real.differs ^ model.differs)
-            count += int((apart & ~unsettled).sum())
+                wanted = base.wanted[ran.number].get(name)
+                count += _cells_apart(model, real, wanted, traced.trace.outputs.get(name))
         return count
+
+
+def _cells_apart(
+    model: Comparison, real: Comparison, wanted: Wanted | None, cells: Cells | None
+) -> int:
+    """Cells that only one witness finds wrong, or that both do with different values."""
+    slack = None
+    if wanted and wanted.slack is not None:
+        slack = aligned(wanted.slack, wanted.slack.shape, model.got.shape)
+        slack = slack + 1e-3 * abs(model.got.astype("f8"))
+    both_wrong = real.differs & model.differs
+    apart = (real.differs ^ model.differs) | (both_wrong & ~agree(model.got, real.got, slack))
+    unsettled = model.undefined
+    if cells and cells.state.shape == unsettled.shape:
+        unsettled = unsettled | cells.has(Flag.UNSPECIFIED)
+    return int((apart & ~unsettled).sum())
 
 
 def decide(base: Baseline, harvest: Harvest[Evidence | None]) -> Outcome:
     evidence = next((x for x in reversed(harvest.items) if x), Evidence())
-    outcome = _of_steps(base, evidence, harvest)
-    if base.verdict:
+    if evidence.failure:
+        verdict, message, step = evidence.failure
+        lead = "The kit cannot run the result: " if verdict == "undecided" else ""
+        outcome = Outcome(verdict, evidence, sentence(lead + message), step)
+    elif harvest.stop:
+        verdict, reason = _cut_short(base, evidence, harvest)
+        outcome = Outcome(verdict, evidence, reason)
+    else:
+        verdict, reason = _finished(evidence)
+        outcome = Outcome(verdict, evidence, reason)
+    if base.verdict:  # a faulty source is never blamed on the compiler
         aside = outcome.reason if outcome.verdict != "undecided" else ""
         return replace(outcome, verdict=base.verdict, reason=base.reason or aside)
     return outcome
 
 
-def _of_steps(base: Baseline, evidence: Evidence, harvest: Harvest[Evidence | None]) -> Outcome:
-    traced, ran, stop = evidence.traced, evidence.ran, harvest.stop
-    if evidence.failure:
-        verdict, message, step = evidence.failure
-        lead = "The kit cannot run the result: " * (verdict == "undecided")
-        return Outcome(verdict, evidence, f"{lead}{message.rstrip('.')}.", step)
-    if stop == "died" and evidence.doing in ("steps", "compiling"):
-        return Outcome("crashed", evidence, f"The compiler died ({harvest.how}).")
-    if evidence.doing == "running" and stop == "died":
-        return Outcome("miscompiled", evidence, "The compiled program died.")
+def _cut_short(
+    base: Baseline, evidence: Evidence, harvest: Harvest[Evidence | None]
+) -> tuple[str, str]:
+    """The verdict and its reason, for a job that died or reached a limit."""
+    if harvest.stop == "died":
+        if evidence.doing == "running":
+            return "miscompiled", "The compiled program died."
+        if evidence.doing == "tracing":
+            return "undecided", f"The tracer died ({harvest.how})."
+        return "crashed", f"The compiler died ({harvest.how})."
+    limit = base.limits.reached(harvest.stop)
     quick = not base.lacks and base.seconds * _SLOWDOWN < base.limits.seconds
-    if evidence.doing == "running" and stop == "time" and quick:
-        reason = (
-            f"The source ends at once, but the compiled program hit {base.limits.reached(stop)}."
-        )
-        return Outcome("miscompiled", evidence, reason)
-    if stop == "died":
-        return Outcome("undecided", evidence, f"The tracer died ({harvest.how}).")
-    if stop:
-        who = {"tracing": "The trace", "running": "The run"}.get(evidence.doing, "The compiler")
-        verdict = "miscompiled" if traced and traced.trace.faults else "undecided"
-        return Outcome(verdict, evidence, f"{who} reached {base.limits.reached(stop)}.")
+    # If the last stage was traced to a right end, a slow run may just be a busy machine.
+    ends = evidence.traced and not evidence.traced.wrong
+    if evidence.doing == "running" and harvest.stop == "time" and quick and not ends:
+        return "miscompiled", f"The source ends at once, but the compiled program hit {limit}."
+    who = {"tracing": "The trace", "running": "The run"}.get(evidence.doing, "The compiler")
+    faulted = evidence.traced and evidence.traced.trace.faults
+    return "miscompiled" if faulted else "undecided", f"{who} reached {limit}."
+
+
+def _finished(evidence: Evidence) -> tuple[str, str]:
+    traced, ran = evidence.traced, evidence.ran
     if ran and ran.died:
-        return Outcome("miscompiled", evidence, "The compiled program died.")
+        return "miscompiled", "The compiled program died."
     if ran and ran.spilled:
-        reason = f"The compiled program wrote outside {', '.join(ran.spilled)}."
-        return Outcome("miscompiled", evidence, reason)
-    if evidence.some_run_wrong or not traced or not traced.wrong:
-        return Outcome("miscompiled" if evidence.some_run_wrong else "right", evidence)
+        return "miscompiled", f"The compiled program wrote outside {listed(ran.spilled)}."
+    if evidence.some_run_wrong:
+        return "miscompiled", ""
+    if not traced or not traced.wrong:
+        return "right", ""
+    # A fault or stale memory can give the right output by luck. Defined values cannot.
     stale = any((x.undefined & x.differs).any() for x in traced.outputs.values())
     if not ran or traced.trace.faults or stale:
-        return Outcome("miscompiled", evidence)
+        return "miscompiled", ""
     reason = "The run is right but the trace of the last stage is not, so neither can be trusted."
-    return Outcome("undecided", evidence, reason)
+    return "undecided", reason

@@ -11,8 +11,10 @@ import numpy as np
 from kit import sandbox
 from kit.diagnosis import cause, jobs, why
 from kit.diagnosis.compare import Comparison, aligned
-from kit.diagnosis.history import History
+from kit.diagnosis.finding import Finding
+from kit.diagnosis.history import History, show
 from kit.diagnosis.investigation import Investigation, Steps
+from kit.diagnosis.makeup import Side
 from kit.diagnosis.outcome import Outcome
 from kit.errors import KitError, unknown
 from kit.trace.record import Event, cell_name
@@ -57,15 +59,15 @@ class Diagnosis:
         self.verdict = self.outcome.verdict
         self.outputs: Mapping[str, Comparison] = self.outcome.comparisons(self.base)
         traced = self.outcome.evidence.traced
-        self.races = bool(traced) and any(x.event == Event.RACE for x in traced.trace.faults)  # type: ignore[union-attr]
+        # A race counts in earlier stages only if it survives to the last.
+        self.races = any(x.event == Event.RACE for x in (traced.trace.faults if traced else ()))
 
     def probe(self, steps: Steps) -> Outcome:
         """Traces are enough, unless only the run showed the mistake."""
         if steps == self.steps:
             return self.outcome
-        return self.investigation.outcome(
-            steps, run=self.verdict == "miscompiled" and not self.outcome.trace_wrong
-        )
+        only_in_run = self.verdict == "miscompiled" and not self.outcome.trace_wrong
+        return self.investigation.outcome(steps, run=only_in_run)
 
     def _probes(self, choices: Sequence[Steps]) -> "closing[Any]":
         return closing(cast(Any, sandbox.together(partial(self.probe, steps) for steps in choices)))
@@ -80,6 +82,7 @@ class Diagnosis:
     @property
     @_kept
     def step(self) -> str | None:
+        """The first step that goes wrong after the longest prefix of steps that is right."""
         if self.verdict != "miscompiled":
             return None
         guilty, lengths = len(self.steps), range(len(self.steps) - 1, -1, -1)
@@ -99,11 +102,12 @@ class Diagnosis:
         if self.outcome.refused or self.probe(()).verdict == self.verdict:
             return self.outcome.refused
         kept = [name for name in self.steps if self.marks[name] != self.verdict]
-        return self.steps[self.steps.index(kept[-1]) + 1] if kept else self.steps[0]
+        return self.steps[self.steps.index(kept[-1]) + 1 if kept else 0]
 
     @property
     @_kept
     def needs(self) -> list[str]:
+        """Drops one step at a time, for as long as the rest still go wrong."""
         if not self.step:
             return []
         kept = self.steps[: self.steps.index(self.step) + 1]
@@ -114,7 +118,8 @@ class Diagnosis:
                 found = next((x for x in pairs if x[1].verdict == "miscompiled"), None)
             if not found:
                 return list(kept)
-            kept = tuple(x for x in found[0] if x not in (found[1].evidence.dropped or ()))
+            steps, outcome = found
+            kept = tuple(x for x in steps if x not in (outcome.evidence.dropped or ()))
 
     @property
     @_kept
@@ -163,14 +168,12 @@ class Diagnosis:
 
     @property
     @_kept
-    def finding(self) -> cause.Finding | None:
+    def finding(self) -> Finding | None:
         at_fault = self.verdict == "source-at-fault" and self.base.wanted and not self.base.lacks
         if not at_fault and not (self.verdict == "miscompiled" and self.outcome.trace_wrong):
             return None
         traced = self.recording(self.focus).traced
-        if (
-            not traced or not traced.wrong
-        ):  # the log did not fit, or only a later stage is traceable
+        if not traced or not traced.wrong:  # only a later stage can be traced
             traced = self.outcome.evidence.traced
         if not traced or not traced.wrong:
             return None
@@ -180,73 +183,67 @@ class Diagnosis:
 
         ours = self.history(self.focus)
         ours = ours if ours and ours.trace is traced.trace else None
-        return cause.find(traced, ours, None if at_fault else source, self.races, self._elsewhere)
+        elsewhere = self.investigation.reference_uses_more
+        return cause.find(traced, ours, None if at_fault else source, self.races, elsewhere)
 
     @property
     def cause(self) -> str | None:
         return self.finding.cause if self.finding else None
 
-    def _elsewhere(self, name: str, flat: int, used: set[tuple[str, int]]) -> bool:
-        """Does the reference's cell change with input cells that the source does not use for it?"""
-        plain, changed = self.base.sets[0], {}
-        for key, array in plain.items():
-            keep = [cell for block, cell in used if block == key]
-            changed[key] = array.copy()
-            # Integers that are not in the history may be indices, which must stay valid.
-            if array.dtype.kind == "f" or (keep and array.dtype.kind in "iu"):
-                changed[key] = np.asarray(
-                    array + 1 + np.arange(array.size).reshape(array.shape) % 3
-                ).astype(array.dtype)
-                changed[key].flat[keep] = array.flat[keep]
-        try:
-            made = self.investigation.ask(
-                jobs.reference_on, self.experiment, [plain, changed], name
-            ).items
-        except KitError:
-            return False
-        cells = [x.ravel()[flat : flat + 1] for x in made]
-        return len(cells) == 2 and not np.allclose(cells[0], cells[1], equal_nan=True)
+    def _witnesses(self) -> list[Mapping[str, Comparison]]:
+        """The outputs as the run left them, then as the last stage's trace did."""
+        traced = self.outcome.evidence.traced
+        return [self.outputs, traced.outputs if traced else {}]
 
     def wrong_cells(self) -> Iterator[tuple[str, int]]:
-        traced = self.outcome.evidence.traced
-        for comparisons in (self.outputs, traced.outputs if traced else {}):
+        for comparisons in self._witnesses():
             for name, comparison in comparisons.items():
                 yield from ((name, int(flat)) for flat in np.flatnonzero(comparison.differs))
 
     def story(self, name: str, flat: int) -> why.Story:
         """The history of one cell of a buffer."""
-        stages = [SOURCE] if self.verdict == "source-at-fault" else [SOURCE, self.focus]
+        stages = [SOURCE]
+        if self.verdict != "source-at-fault":
+            stages.append(self._stage_for(name, flat))
         last = self.recording(stages[-1]).traced
-        if (
-            last
-            and len(stages) == 2
-            and _differs(self.outputs, name, flat) > _differs(last.outputs, name, flat)
-        ):
-            stages[1] = self.stages[-1]
-            last = self.recording(stages[1]).traced
         histories = [history for stage in stages if (history := self.history(stage))]
         if not last or len(histories) < len(stages):
             problem = next(filter(None, (self.recording(x).problem for x in stages)), "")
             raise KitError(f"there is no logged trace to tell it from. {problem}".strip())
         shapes = {block.name: block.shape for block in histories[0].trace.blocks}
         shape = last.outputs[name].differs.shape if name in last.outputs else shapes[name]
-        sides: list[why.Side | None] = [None, None]
-        for k, history in enumerate(histories):
-            own: int | None = flat
-            cells = history.trace.outputs.get(name)
-            if cells and cells.values.shape != shape and cells.values.ndim == len(shape):
-                covered = aligned(
-                    np.ones(cells.values.shape, bool), cells.values.shape, shape
-                ).ravel()
-                own = int(covered[:flat].sum()) if covered[flat] else None
-            if own is not None and (version := history.last(name, own)):
-                sides[k] = history, version
-        source, compiled = sides
-        wrong = _differs(last.outputs, name, flat)
-        if name not in last.outputs:
-            wrong = not source or not compiled or source[1].value != compiled[1].value
-        stage = stages[1].name if len(stages) == 2 else ""
-        return why.tell(cell_name(name, shape, flat), source, compiled, stage, bool(wrong))
+        source = _side(histories[0], name, shape, flat)
+        compiled = _side(histories[1], name, shape, flat) if histories[1:] else None
+        if name in last.outputs:
+            wrong = _differs(last.outputs, name, flat)
+        else:
+            wrong = bool(histories[1:]) and not _same_value(source, compiled)
+        stage = stages[1].name if stages[1:] else ""
+        return why.tell(cell_name(name, shape, flat), source, compiled, stage, wrong)
+
+    def _stage_for(self, name: str, flat: int) -> StageName:
+        """The stage in focus, unless this cell goes wrong only later."""
+        traced = self.recording(self.focus).traced
+        wrong_at_last = any(_differs(each, name, flat) for each in self._witnesses())
+        if traced and wrong_at_last and not _differs(traced.outputs, name, flat):
+            return self.stages[-1]
+        return self.focus
+
+
+def _side(history: History, name: str, shape: tuple[int, ...], flat: int) -> Side | None:
+    """A cell's last version. `shape` may be larger than the output is in this history."""
+    cells = history.trace.outputs.get(name)
+    if cells and cells.values.shape != shape and cells.values.ndim == len(shape):
+        covered = aligned(np.ones(cells.values.shape, bool), cells.values.shape, shape).ravel()
+        if not covered[flat]:
+            return None
+        flat = int(covered[:flat].sum())
+    version = history.last(name, flat)
+    return (history, version) if version else None
+
+
+def _same_value(source: Side | None, compiled: Side | None) -> bool:
+    return bool(source and compiled and show(source[1].value) == show(compiled[1].value))
 
 
 def _differs(comparisons: Mapping[str, Comparison], name: str, flat: int) -> bool:

@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 
-from kit.diagnosis.compare import is_float
+from kit.diagnosis.compare import agree, is_float
 from kit.diagnosis.record import Diagnosis
+from kit.diagnosis.words import counted, listed
+
+__all__ = [
+    "EXIT_STATUS", "counted", "drift", "explanation", "headline", "listed", "notes", "summary",
+]  # fmt: skip
 
 EXIT_STATUS = {
     "right": 0,
@@ -16,14 +21,6 @@ EXIT_STATUS = {
 _LEAD = {"source-at-fault": "The source is at fault"}
 
 
-def listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def headline(d: Diagnosis, blame: bool = True) -> str:
     """One sentence. Without `blame`, it needs nothing but the outcome."""
     lead = _LEAD.get(d.verdict, d.verdict.capitalize())
@@ -31,7 +28,8 @@ def headline(d: Diagnosis, blame: bool = True) -> str:
         lead += f" at {place}"
     if d.verdict in ("miscompiled", "source-at-fault", "right"):
         return f"{lead}: {_cells(d)}."
-    return f"{lead}. {d.outcome.reason}"
+    # A compiler's own message may begin in lower case.
+    return f"{lead}{':' if d.outcome.reason[:1].islower() else '.'} {d.outcome.reason}"
 
 
 def _cells(d: Diagnosis) -> str:
@@ -58,11 +56,13 @@ def explanation(d: Diagnosis) -> Iterator[str]:
         yield d.outcome.reason
     if d.finding:
         yield d.finding.sentence
-    if d.verdict == "source-at-fault":
+    if d.verdict == "source-at-fault" and d.base.lacks:
+        yield "With no trace, the kit cannot rule out the compiler's own lowering."
+    elif d.verdict == "source-at-fault":
         yield "That is so before any step, so the compiler is not to blame."
     if d.lowering_pass:
-        before = "As scheduled" if d.steps else "As written"
-        yield f"{before}, the program is right; it goes wrong in the lowering pass {d.lowering_pass}."
+        lead = "As scheduled" if d.steps else "As written"
+        yield f"{lead}, the program is right; it goes wrong in the lowering pass {d.lowering_pass}."
     elif d.verdict == "miscompiled" and not d.outcome.trace_wrong and d.outcome.evidence.traced:
         yield "The last stage that the kit can trace is right, so the mistake comes after it."
     if d.verdict == "miscompiled" and d.steps and not d.step:
@@ -77,7 +77,7 @@ def notes(d: Diagnosis) -> Iterator[str]:
         yield "This is a reconstruction of a bug that has been fixed."
     for name, reason in d.dropped.items():
         yield f"{name} is off too: it {reason.removeprefix('it ').rstrip('.')}."
-    if lacks := d.base.lacks or evidence.lacks:
+    if (lacks := d.base.lacks or evidence.lacks) and evidence.ran:
         yield f"Not traced, because of {lacks}; the verdict rests on runs alone."
     caveats: dict[str, list[str]] = {}
     for step in d.base.plan.steps:
@@ -91,6 +91,23 @@ def notes(d: Diagnosis) -> Iterator[str]:
         yield f"The run and the last stage's trace disagree on {counted(apart, 'defined cell')}."
     if any(is_float(x.expected) for x in d.outputs.values()):
         yield d.base.tolerance.describe(traced=not d.base.lacks)
+    if evidence.some_run_rough:
+        yield (
+            "The run is only within √ε of the source, as it is when the compiler approximates a "
+            "math function. The last stage's trace is within the tolerance."
+        )
+    if _only_slightly_wrong(d):
+        yield "The differences are small. If an approximation is intended, allow it with --rtol."
+
+
+def _only_slightly_wrong(d: Diagnosis) -> bool:
+    wrong = [x for x in d.outputs.values() if x.wrong]
+    if not wrong or d.base.tolerance.given or d.cause not in ("wrong-arithmetic", None):
+        return False
+    return all(
+        is_float(x.expected) and agree(x.expected, x.got, 0.01 * abs(x.expected))[x.differs].all()
+        for x in wrong
+    )
 
 
 def drift(d: Diagnosis) -> str:
@@ -98,12 +115,15 @@ def drift(d: Diagnosis) -> str:
     case = d.experiment.case
     if not case or not d.experiment.as_documented or set(d.without) != set(d.experiment.without):
         return ""
+    if d.verdict == "undecided":  # a limit on a busy machine says nothing about the case
+        return ""
     for key, documented in case.expected.items():
         measured = sum(x.wrong for x in d.outputs.values()) if key == "wrong" else getattr(d, key)
         if measured != documented:
+            what = {"wrong": "count of wrong cells", "needs": "list of needed steps"}.get(key, key)
             return (
-                f"This case no longer reproduces: its {key.replace('wrong', 'count of wrong cells')}"
-                f" is documented as {documented}, and is now {measured}."
+                f"This case no longer reproduces: its {what.replace('_', ' ')} is documented as "
+                f"{documented}, and is now {'none' if measured is None else measured}."
             )
     return ""
 

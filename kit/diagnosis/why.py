@@ -1,13 +1,16 @@
-"""A cell's history in the source and in the compiled program, and the place where they part."""
+"""A cell's history in the source and in the compiled program, as lines to read."""
 
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from kit.diagnosis.cause import Makeup, describe_bytes, renewal
+from kit.diagnosis import parting
+from kit.diagnosis.cause import describe_bytes
 from kit.diagnosis.history import History, Version, show
+from kit.diagnosis.makeup import Side
 from kit.trace.record import Flag
 
 _WIDEST, _DEEPEST, _LONGEST = 4, 3, 24  # parents shown, levels shown, lines on one side
+_MOST_UPDATES = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,143 +39,21 @@ class Story:
 
     def text(self, columns: int) -> str:
         """The two sides next to each other if they fit, else one above the other."""
-        left = ["  source", *map(str, self.source)]
-        right = (
-            [f"  compiled, after {self.stage}", *map(str, self.compiled)] if self.compiled else []
-        )
+        left = ["  source", *map(str, self.source)] if self.source else []
+        right = [f"  compiled, after {self.stage}", *map(str, self.compiled)]
+        if not self.source or not self.compiled:
+            return "\n".join([*(right if self.compiled else left), self.parting]).rstrip()
         width = max(map(len, left)) + 2
         rows = [f"{a:{width}}{b}".rstrip() for a, b in zip_longest(left, right, fillvalue="")]
         fits = max(map(len, rows)) <= columns
         return "\n".join([*(rows if fits else left + right), self.parting])
 
 
-Side = tuple[History, Version]
-
-
 def tell(cell: str, source: Side | None, compiled: Side | None, stage: str, wrong: bool) -> Story:
-    """With no compiled side and a wrong cell, the source is on trial against its reference."""
-    left: list[Version] = []
-    right: list[Version] = []
-    parting = "Both give the same value." if source and compiled else ""
-    if source and source[1].bad:
-        left = _to_origin(*source)
-        parting = (
-            f"The source already fails at {source[0].label(left[-1])}: "
-            f"{_trouble(source[0], left[-1])}."
-        )
-    elif compiled and compiled[1].bad:
-        right = _to_origin(*compiled)
-        parting = (
-            f"They part at {compiled[0].label(right[-1])}: {_trouble(compiled[0], right[-1])}."
-        )
-    elif source and compiled and wrong:
-        left, right, parting = _parting(source, compiled)
-    elif wrong and not stage:
-        parting = (
-            "The source does not give the reference's value."
-            if source
-            else "The source makes no such cell."
-        )
-    elif wrong:
-        parting = f"The {'compiled program' if source else 'source'} makes no such cell."
-    return Story(cell, _lines(cell, source, left), _lines(cell, compiled, right), stage, parting)
-
-
-def _path(history: History, root: Version, goal: Version) -> list[Version]:
-    child: dict[Version, Version] = {}
-    for version, parents in history.ancestry(root):
-        if version == goal:
-            break
-        child |= {parent: version for parent in parents if parent not in child}
-    path = [goal]
-    while path[-1] in child:
-        path.append(child[path[-1]])
-    return path[::-1]
-
-
-def _to_origin(history: History, root: Version) -> list[Version]:
-    path = [root]
-    while bad := [x for x in history.parents(path[-1]) if x.bad]:
-        path.append(bad[0])
-    return path
-
-
-def _trouble(history: History, version: Version) -> str:
-    block = history.trace.blocks[version.block]
-    if version.state & Flag.OUTSIDE:
-        return f"it is outside {block.name}"
-    if version.state & Flag.FREED:
-        return f"{block.name} had been freed"
-    if version.state & Flag.TORN:
-        return "only some of its bytes were written"
-    if version.wrote:
-        return "it is made from an undefined value"
-    fresh = renewal(history.trace, version).rstrip(".")
-    return ("nothing had written it" if version.read else "nothing writes it") + (
-        f", since{fresh}" if fresh else ""
-    )
-
-
-def _parting(source: Side, compiled: Side) -> tuple[list[Version], list[Version], str]:
-    (theirs, start), (ours, root) = source, compiled
-    due, got = Makeup.of(*source), Makeup.of(*compiled)
-    lost = [x for key, x in due.inputs.items() if key not in got.inputs]
-    extra = [x for key, x in got.inputs.items() if key not in due.inputs]
-    newer = [
-        x for key, x in got.rewritten.items() if key in due.inputs and key not in due.rewritten
-    ]
-    if not (lost or extra or newer):
-        extra = [x for key, x in got.constants.items() if key not in due.constants and x != root]
-    left = _path(theirs, start, lost[0]) if lost else []
-    if not root.wrote and start.wrote:
-        return [start], [root], "They part at once: the compiled program never writes it."
-    if root.wrote and not start.wrote:
-        return [start], [root], "They part at once: the source never writes it."
-    if root.state & Flag.TORN and not start.state & Flag.TORN:
-        return (
-            [start],
-            [root],
-            "They part at the store, which leaves some of the cell's bytes as they were.",
-        )
-    if newer or extra:
-        first = (newer or extra)[0]
-        instead = (
-            f"reads {theirs.label(lost[0])} in its place"
-            if lost
-            else "does not use it for this cell"
-        )
-        instead = "reads it before it is overwritten" if newer else instead
-        return (
-            left,
-            _path(ours, root, first),
-            f"They part at {ours.label(first)}: the source {instead}.",
-        )
-    if lost:
-        return (
-            left,
-            [],
-            (
-                f"They part at {theirs.label(lost[0])}: the compiled "
-                "program's value is made without it."
-            ),
-        )
-    # The same inputs: the earliest cell that both programs write, and with different values.
-    values: dict[str, set[str]] = {}
-    for version, _ in theirs.ancestry(start):
-        values.setdefault(theirs.label(version), set()).add(show(version.value))
-    apart = [
-        version
-        for version, _ in ours.ancestry(root)
-        if show(version.value) not in values.get(ours.label(version), {show(version.value)})
-    ]
-    known = set().union(*values.values())
-    first = min([x for x in apart if show(x.value) not in known] or [root], key=lambda x: x.wrote)
-    where = ours.trace.where_at(first.wrote) if first.wrote else ""
-    text = (
-        f"They part at {ours.label(first)}{f' ({where})' if where else ''}: "
-        "the same inputs give another value."
-    )
-    return [], _path(ours, root, first), text
+    """With no stage, the source is on trial against its reference."""
+    found = parting.find(source, compiled, not stage, wrong)
+    left, right = _lines(cell, source, found.source), _lines(cell, compiled, found.compiled)
+    return Story(cell, left, right, stage, found.sentence)
 
 
 def _lines(cell: str, side: Side | None, path: list[Version]) -> tuple[Line, ...]:
@@ -186,16 +67,15 @@ def _lines(cell: str, side: Side | None, path: list[Version]) -> tuple[Line, ...
         parents, updates = _folded(history, version, goal)
         hidden = depth >= _DEEPEST or len(lines) >= _LONGEST
         value = "undefined" if version.bad else show(version.value)
-        label = cell if not depth else history.label(version)
-        note = _note(history, version, updates, cell if not depth else None)
+        label = history.label(version) if depth else cell
+        note = _note(history, version, updates, is_root=not depth)
         time = version.read if version.bad and not parents else version.wrote or version.read
         lines.append(Line(depth, f"{label} = {value}", note, time, version == goal))
         shown = [x for k, x in enumerate(parents) if x in on_path or (k < _WIDEST and not hidden)]
         for parent in shown:
             if parent in on_path and depth > 2 * _DEEPEST and goal and parent != goal:
-                lines.append(
-                    Line(depth + 1, "…", f"{len(path) - path.index(parent) - 1} more stores")
-                )
+                skipped = len(path) - path.index(parent) - 1
+                lines.append(Line(depth + 1, "…", f"{skipped} more stores"))
                 parent = goal
             visit(parent, depth + 1)
         if (rest := len(parents) - len(shown)) and shown:
@@ -208,13 +88,13 @@ def _lines(cell: str, side: Side | None, path: list[Version]) -> tuple[Line, ...
 
 
 def _folded(history: History, version: Version, goal: Version | None) -> tuple[list[Version], int]:
-    """A run of updates of one cell reads as one: its other parents, oldest first, and its length."""
+    """Updates of one cell in a row read as one. Gives their other parents, and their number."""
     groups, updates = [], 0
     while True:
         parents = history.parents(version)
         own = [x for x in parents if (x.block, x.cell) == (version.block, version.cell)]
         updates += 1
-        if not own or own[0] == goal or not history.parents(own[0]) or updates > 10_000:
+        if not own or own[0] == goal or not history.parents(own[0]) or updates > _MOST_UPDATES:
             groups.append(parents)
             break
         groups.append([x for x in parents if x not in own])
@@ -222,38 +102,38 @@ def _folded(history: History, version: Version, goal: Version | None) -> tuple[l
     unique: dict[tuple[int, int, int], Version] = {}
     for parent in (x for group in reversed(groups) for x in group):
         key = (parent.block, parent.cell, parent.wrote)
-        unique[key] = parent if key not in unique or parent == goal else unique[key]
+        if key not in unique or parent == goal:
+            unique[key] = parent
     return list(unique.values()), updates
 
 
-def _note(history: History, version: Version, updates: int, cell: str | None) -> str:
-    trace, block = history.trace, history.trace.blocks[version.block]
+def _note(history: History, version: Version, updates: int, is_root: bool) -> str:
     if version.lost or not version.wrote:
-        where = trace.where_at(version.read) if version.read else ""
-        if not version.bad:
-            return (
-                "constant" if block.kind == "constant" else "input" if version.read else "as it was"
-            )
-        what = (
-            "outside"
-            if version.state & Flag.OUTSIDE
-            else "freed"
-            if version.lost
-            else "never written"
-        )
-        if version.read and what == "never written":
-            what = "not yet written"
-        return f"{what}; read at {where}" if where else what
-    where = trace.where_at(version.wrote)
-    count = len(history.writes(version.block, version.cell, version.wrote)) if cell else 0
-    how = (
-        f"{updates} updates, the last"
-        if updates > 1
-        else f"last of {count} writes"
-        if count > 1
-        else "written"
-    )
+        return _origin(history, version)
+    trace, block = history.trace, history.trace.blocks[version.block]
+    # A printed scalar goes through one cell of the kit's own, which each print writes again.
+    counts = is_root and block.kind != "printed"
+    writes = len(history.writes(version.block, version.cell, version.wrote)) if counts else 1
     cells = trace.outputs.get(block.name)
-    if cell and cells and version.state & Flag.TORN:
+    if is_root and cells and version.state & Flag.TORN:
         how = f"{describe_bytes(cells, version.cell)},"
-    return f"{how} at {where}" if where else how
+    elif updates > 1:
+        how = f"{updates} updates, the last"
+    else:
+        how = f"last of {writes} writes" if writes > 1 else "written"
+    where = trace.where_at(version.wrote)
+    return f"{how} at {where}" if where else how.removesuffix(", the last").rstrip(",")
+
+
+def _origin(history: History, version: Version) -> str:
+    """The note on a value that no store of the program made."""
+    if not version.bad:
+        if history.trace.blocks[version.block].kind == "constant":
+            return "constant"
+        return "input" if version.read else "as it was"
+    if version.lost:
+        what = "outside" if version.state & Flag.OUTSIDE else "freed"
+    else:
+        what = "not yet written" if version.read else "never written"
+    where = history.trace.where_at(version.read) if version.read else ""
+    return f"{what}; read at {where}" if where else what

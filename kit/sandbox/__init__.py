@@ -66,9 +66,9 @@ def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> Harves
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="kit-", ignore_cleanup_errors=True))
         data, lifeline = (stack.enter_context(end) for end in _fork(warm))
-        data.send((limits.bytes, folder, os.getcwd(), sys.path, dict(os.environ)))
-        data.send_bytes(pickle.dumps(job))
         try:
+            data.send((limits.bytes, folder, os.getcwd(), sys.path, dict(os.environ)))
+            data.send_bytes(pickle.dumps(job))
             data.recv()  # the clock starts when the server is warm
         except (EOFError, ConnectionError):
             raise KitError("the kit's child process does not start; run `kit doctor`") from None

@@ -19,6 +19,8 @@ import psutil
 
 from kit.errors import KitError, describe_exit
 
+_AT_START = set(os.environ) - {"OPENBLAS_NUM_THREADS"}
+
 
 def main() -> None:
     line = socket.socket(fileno=os.dup(0))
@@ -48,6 +50,8 @@ def _keep(data: Connection, lifeline: Connection) -> None:
     """Watches the worker's memory, and ends its process group when either side is done."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     most_bytes, folder, cwd, sys.path[:], environment = data.recv()
+    for name in _AT_START - environment.keys():  # the caller has unset it since
+        os.environ.pop(name, None)
     os.environ.update(environment)
     os.environ["TMPDIR"] = tempfile.tempdir = folder
     os.set_inheritable(data.fileno(), False)
@@ -69,13 +73,24 @@ def _keep(data: Connection, lifeline: Connection) -> None:
         if _resident(pid) - inherited > most_bytes:
             stop = "memory"
             break
-    with suppress(OSError):
-        os.killpg(pid, signal.SIGKILL)
+    _end(pid)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     try:
         lifeline.send((stop, describe_exit(status)))
     except OSError:  # the caller has gone, perhaps without tidying up
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _end(pid: int) -> None:
+    """Kills the worker's process group, and those of its descendants that have left it."""
+    descendants = []
+    with suppress(psutil.Error):
+        descendants = psutil.Process(pid).children(recursive=True)
+    with suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    for process in descendants:
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _resident(pid: int) -> int:

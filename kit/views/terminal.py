@@ -13,30 +13,40 @@ from kit.errors import KitError
 from kit.trace.record import cell_name
 
 _COLUMNS, _ROWS, _WIDTH = 64, 8, 100
+_MOST_MAPS, _MOST_CELLS = 3, 8
 
 
 def describe(d: Diagnosis) -> str:
     story = [*summary.explanation(d), summary.drift(d)]
     cause = f"Cause: {d.cause}. " if d.cause else ""
-    wrong = [x for x in d.outputs.values() if x.wrong][:4]
     plan = d.base.plan
     parts = [
-        _wrap(summary.headline(d)),
-        *("\n".join(_map(d, x)) for x in wrong),
+        wrap(summary.headline(d)),
+        *_maps([x for x in d.outputs.values() if x.wrong]),
         "\n".join(_steps(d)),
-        _wrap(cause + " ".join(story)),
+        wrap(cause + " ".join(story)),
         _why(d),
-        "\n".join(_wrap(f"- {note}", "  ") for note in summary.notes(d)),
+        "\n".join(wrap(f"- {note}", "  ") for note in summary.notes(d)),
         f"{plan.compiler.upper()} {plan.version}",
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _wrap(text: str, indent: str = "") -> str:
+def wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(text.strip(), _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _map(d: Diagnosis, output: Comparison) -> Iterator[str]:
+def _maps(wrong: list[Comparison]) -> Iterator[str]:
+    """A map of each array, and one line for each output that is a single cell."""
+    arrays = [x for x in wrong if x.size > 1][:_MOST_MAPS]
+    singles = [x for x in wrong if x.size == 1][:_MOST_CELLS]
+    yield from ("\n".join(_map(x)) for x in arrays)
+    yield "\n".join(_cell(x, 0) for x in singles)
+    if rest := len(wrong) - len(arrays) - len(singles):
+        yield f"and {summary.counted(rest, 'more wrong output')}"
+
+
+def _map(output: Comparison) -> Iterator[str]:
     wrong = output.differs
     columns = wrong.shape[-1] if wrong.ndim > 1 and wrong.shape[-1] <= _COLUMNS else _COLUMNS
     flat = wrong.ravel()
@@ -44,15 +54,20 @@ def _map(d: Diagnosis, output: Comparison) -> Iterator[str]:
     start = 0 if first < _ROWS * columns else first - first % columns
     yield f"{output.name}: {output.wrong} of {output.size} wrong (x)"
     for at in range(start, min(flat.size, start + _ROWS * columns), columns):
-        yield f"  {at:>{len(str(flat.size))}}  " + "".join(
-            np.where(flat[at : at + columns], "x", ".")
-        )
+        marks = "".join(np.where(flat[at : at + columns], "x", "."))
+        yield f"  {at:>{len(str(flat.size))}}  {marks}"
     if (rest := flat.size - start - _ROWS * columns) > 0:
         yield f"  and {rest} more cells, {int(flat[-rest:].sum())} of them wrong"
-    got = "nothing" if output.missing.flat[first] else show(output.got.flat[first])
-    got = "undefined" if output.undefined.flat[first] else got
-    due = "no value" if output.unexpected.flat[first] else show(output.expected.flat[first])
-    yield f"  {cell_name(output.name, wrong.shape, first)}: expected {due}, got {got}"
+    yield f"  {_cell(output, first)}"
+
+
+def _cell(output: Comparison, flat: int) -> str:
+    if output.missing.flat[flat]:
+        got = "nothing"
+    else:  # stale memory changes from run to run, so it is never quoted
+        got = "undefined" if output.undefined.flat[flat] else show(output.got.flat[flat])
+    due = "no value" if output.unexpected.flat[flat] else show(output.expected.flat[flat])
+    return f"{cell_name(output.name, output.differs.shape, flat)}: expected {due}, got {got}"
 
 
 def _steps(d: Diagnosis) -> Iterator[str]:

@@ -1,0 +1,27 @@
+"""Small pieces of sentences."""
+
+from collections.abc import Sequence
+
+
+def listed(names: Sequence[str], most: int | None = None) -> str:
+    """`a, b and c`; with `most`, `a, b and 7 more`."""
+    if most and len(names) > most:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def sentence(text: str) -> str:
+    """With a full stop, whether or not the compiler's message had one."""
+    return text if text.endswith("…") else f"{text.rstrip('.')}."
+
+
+def bracketed(text: str) -> str:
+    return f" ({text})" if text else ""
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return "×".join(map(str, shape)) or "1"
