@@ -39,7 +39,7 @@ def call(compiler: str, module: str, function: str, *args: object) -> Iterator[A
 
 def smaller(number: int) -> list[int]:
     """Values to try in its place, the boldest first."""
-    tries = {1, 2, 3, 4, number // 16, number // 4, number // 2, number - 1}
+    tries = {1, 2, 3, 4, number // 16, number // 4, number // 2, number - 1 - number // 8}
     return sorted(x for x in tries if 0 < x < number)
 
 

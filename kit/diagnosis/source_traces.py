@@ -67,7 +67,7 @@ def _trace(base: Baseline, tracer: Tracer, arrays: Mapping[str, Array]) -> Trace
         arrays,
         blank=base.blank,
         generated=base.generated,
-        seconds=base.limits.seconds,
+        seconds=base.limits.source_seconds or base.limits.seconds,
         most_bytes=base.limits.bytes,
         coverage=False,
     )

@@ -35,6 +35,7 @@ class Cancelled(BaseException):
 class Limits:
     seconds: float = 20  # from one result of a job to its next
     gigabytes: float = 4
+    source_seconds: float | None = None  # a tighter limit on one trace of the source
 
     @property
     def bytes(self) -> int:

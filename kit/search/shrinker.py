@@ -73,8 +73,9 @@ class Shrinker:
         start = time.monotonic()
         self.detach()
         if hasty:  # a cut can leave a loop with no end, which is not worth the whole limit
-            seconds = min(self.limits.seconds, max(1, round(time.monotonic() - start)))
-            self.limits = replace(self.limits, seconds=seconds)
+            seconds = min(self.limits.seconds, 3 + 2 * round(time.monotonic() - start))
+            tracing = min(seconds, 0.1 + 20 * self.best.base.seconds)
+            self.limits = replace(self.limits, seconds=seconds, source_seconds=tracing)
         before = None
         while before is not self.best and self.budget > 0:
             before = self.best
@@ -102,7 +103,7 @@ class Shrinker:
             places = [(k, x) for k, x in enumerate(candidates) if k >= position]
             places = [x for x in places if x[1] not in self.seen][: self.budget]
             taken = self.accept([candidates[key] for _, key in places])
-            self.seen.update(key for _, key in places[:taken])
+            self.seen.update(key for _, key in places[: None if taken is None else taken + 1])
             if taken is None:
                 return
             # Bolder candidates just before it may work now.
@@ -149,8 +150,10 @@ class Shrinker:
             )
 
     def smaller_options(self, experiment: Experiment) -> Iterable[Experiment]:
-        for name, value in self.best.base.options.items():
-            for new in search.smaller(value) if type(value) is int else ():
+        """Small ones first: those are factors, and a size can seldom go below its factor."""
+        numbers = [(x, name) for name, x in self.best.base.options.items() if type(x) is int]
+        for value, name in sorted(numbers):
+            for new in search.smaller(value):
                 yield replace(experiment, options={**experiment.options, name: new})
 
     def pin_inputs(self) -> None:

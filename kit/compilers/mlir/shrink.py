@@ -16,9 +16,9 @@ _VALUE = r"%[\w$.-]+"
 _DEFINED = re.compile(rf"\s*(?:({_VALUE})(?::\d+)? = |(?:func\.func|memref\.global) .*?(@[\w$.]+))")
 _NEEDED = re.compile(r"\s*(module|return|cf\.(cond_)?br|scf\.condition|\w+\.yield)\b")
 _DENSE = re.compile(r"dense<(\[.*?\])>")
-# Not in a name, an alignment or a constant's cells, and not a number that is data.
+# Not in a comment, a name, an alignment or a constant's cells, and not a number that is data.
 _SIZE = re.compile(
-    r"dense<.*?>|alignment = \d+|[%@^#][\w$.]+"
+    r"//.*|\".*?\"|dense<.*?>|alignment = \d+|[%@^#][\w$.]+"
     r"|(?<=[<x])(\d+)(?=x)|(?<![\w.])(\d+)(?![\w.]| : [if]\d)"
 )
 

@@ -220,4 +220,4 @@ def warm() -> None:
     parameters, _ = signature(module[entry], {}, {})
     arrays = {p.name: np.zeros(p.shape, p.dtype) for p in parameters}
     machine.run(machine.load(compiled, entry), parameters, arrays, [])
-    module.script()
+    tvm.script.from_source(module[entry].script())  # the parser's first use takes 0.2 s
