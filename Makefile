@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: all lab test bench
+.PHONY: all lab test bench lessons handout picture
 
 all: $(READY)
 
@@ -28,7 +28,18 @@ test: $(READY)
 	$(BIN)/kit setup
 	$(BIN)/pytest -n 2 tests
 	$(BIN)/pytest -n 2 --dist loadfile --nbval --nbval-current-env \
-		--nbval-sanitize-with tests/nbval.cfg notebooks
+		--nbval-sanitize-with tests/nbval.cfg notebooks/*.ipynb
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks
+
+# Runs the lessons and saves notebooks/. `make lessons ONLY="02 gallery"` does just those.
+lessons: $(READY)
+	$(BIN)/kit setup
+	$(BIN)/python -m lessons.build $(ONLY)
+
+handout: $(READY)
+	$(BIN)/python -m lessons.handout handout
+
+picture: $(READY)
+	$(BIN)/python -m docs.picture

@@ -1,0 +1,104 @@
+# %% [markdown]
+# # 00 · Start here
+#
+# A tensor compiler takes a plain program over arrays and rewrites its loops to make it fast. It
+# promises that the answer stays the same. This course is about the times when it does not.
+#
+# You need Python and NumPy, and nothing else. This tour takes five minutes, and checks your set-up.
+# Run a cell with **Shift+Enter**.
+
+# %%
+import kit
+
+# %% [markdown]
+# ## A wrong number
+#
+# The program below should make `E = 5 * A`, for 1024 numbers. The compiler TVM was asked to
+# rearrange its loops in five *steps*, and accepted each of them.
+#
+# Run the cell, then **untick `reorder`** on the left.
+
+# %%
+kit.explore("strided-producer")
+
+# %% [markdown]
+# This widget is the *explorer*. At each click the real compiler builds the program again, and the
+# kit runs it. Tick `reorder` again, and click one of the wrong cells to see how it was made. The
+# panels further down can wait for lesson 02.
+#
+# Without the widget, `kit.check` gives the same findings as a *report*.
+
+# %%
+report = kit.check("strided-producer")
+report.verdict, report.outputs["E"].wrong
+
+# %%
+mended = report.without("reorder")
+mended.verdict, mended.outputs["E"].wrong
+
+# %% tags=["claim"]
+assert (report.outputs["E"].wrong, mended.verdict, len(report.steps)) == (945, "right", 5)
+
+# %% [markdown]
+# ## Two witnesses
+#
+# The *run* is the compiler's machine code at work. It says which cells are wrong.
+#
+# The *trace* is the kit's own slow execution of the same loops, which notes every read and write.
+# It says why. Here is the story of one cell, in the program as written (the *source*) and as
+# compiled.
+
+# %%
+report.figure("why", buffer="E", index=16)
+
+# %% [markdown]
+# `E[16]` was made from a cell that nothing had written. Such a cell holds whatever was left in that
+# memory, and the kit calls its value *undefined*.
+#
+# ## Six cases
+#
+# The course starts from six cases, each written after a public bug report or fix. The last two use
+# a second compiler, MLIR. If you have not run `kit setup`, the next cell first downloads two
+# releases of it, about 130 MB each.
+
+# %%
+tvm_cases = ["strided-producer", "narrow-store", "sparse-rgcn", "sparse-softmax"]
+mlir_cases = ["swapped-outputs", "freed-copy"]
+status = {case.name: case.status for case in kit.cases()}
+
+print(f"{'case':18}{'status':15}{'verdict':17}cause")
+for name in tvm_cases + mlir_cases:
+    found = kit.check(name)
+    print(f"{name:18}{status[name]:15}{found.verdict:17}{found.cause}")
+
+# %% [markdown]
+# If you see six rows, your set-up works. If not, run `kit doctor` in a terminal (File → New →
+# Terminal): it says what is missing. Lessons 01 to 04 need no MLIR.
+#
+# | word | meaning |
+# | --- | --- |
+# | `miscompiled` | the source is sound, and the compiler changed its answer |
+# | `source-at-fault` | the program was wrong before the compiler touched it |
+# | `live` | a real release makes this mistake, here on your machine |
+# | `reconstructed` | the bug has been fixed, so the case is a reconstruction of the faulty code |
+# | `source` | the bug is the program's own |
+#
+# ## The course
+#
+# | lesson | the question | minutes |
+# | --- | --- | --- |
+# | [01 Loops and schedules](01_loops_and_schedules.ipynb) | What is done to my loops? | 35 |
+# | [02 The interval that was not full](02_the_interval.ipynb) | Why those 945 cells? | 40 |
+# | [03 One byte out of four](03_one_byte.ipynb) | How does 100 become 2.0000238? | 20 |
+# | [04 Is it really the compiler?](04_is_it_the_compiler.ipynb) | Whose bug is it? | 45 |
+# | [05 Two outputs swapped](05_two_outputs_swapped.ipynb) | How do I read MLIR? | 35 |
+# | [06 A copy that was freed](06_a_freed_copy.ipynb) | Which pass, and which release? | 40 |
+# | [07 Dependences](07_dependences.ipynb) | When may loops change their order? | 45 |
+# | [08 Reductions](08_reductions.ipynb) | What can go wrong in a sum? | 40 |
+# | [09 Your own bug](09_your_own_bug.ipynb) | How do I find and report one? | 40 |
+# | [Gallery](gallery.ipynb) | What else is there? | |
+#
+# Each lesson asks you to predict before you look, and has exercises that check themselves on the
+# real compiler. Solved versions are in the folder `solutions`.
+#
+# A saved notebook shows a still picture where an explorer was. Run the cell to get the controls.

@@ -1,0 +1,322 @@
+# %% [markdown]
+# # 02 · The interval that was not full
+#
+# A [bug report](https://github.com/apache/tvm/issues/15911) shows a TVM program that only adds
+# arrays, and a schedule that TVM accepts. Most of the result is garbage. In about 40 minutes you
+# will learn to:
+#
+# - find which steps a wrong result needs;
+# - test a guess against the trace;
+# - tell the step that made a mistake from the pass that exposed it.
+
+# %% tags=["given"]
+import numpy as np
+from tvm.script import tirx as T
+
+import course
+import kit
+
+# %% [markdown]
+# ## The symptom
+#
+# Three blocks in a chain: `C = A + B`, `D = C + C` and `E = D + A`. A Python function wraps the
+# program so that its length `n` can vary. The kit calls a keyword like `n` an *option*.
+
+
+# %% tags=["given"]
+def program(n=32):
+    @T.prim_func(s_tir=True)
+    def main(
+        A: T.Buffer((n,), "float32"), B: T.Buffer((n,), "float32"), E: T.Buffer((n,), "float32")
+    ):
+        C = T.sblock_alloc_buffer((n,), "float32")
+        D = T.sblock_alloc_buffer((n,), "float32")
+        for i in range(n):
+            with T.sblock("C"):
+                v = T.axis.spatial(n, i)
+                C[v] = A[v] + B[v]
+        for i in range(n):
+            with T.sblock("D"):
+                v = T.axis.spatial(n, i)
+                D[v] = C[v] + C[v]
+        for i in range(n):
+            with T.sblock("E"):
+                v = T.axis.spatial(n, i)
+                E[v] = D[v] + A[v]
+
+    return main
+
+
+def ramps(n=32):
+    return {"A": np.arange(n, dtype="float32"), "B": np.arange(n, dtype="float32")}
+
+
+# %% [markdown]
+# Two of the five steps are new. `add_unit_loop` wraps a block in a loop of one iteration.
+# `reverse_compute_at` is the mirror image of `compute_at`: it moves a *consumer* into its
+# producer's loop, to use the cells that each iteration has just made.
+
+
+# %% tags=["given"]
+def schedule(sch, factor=4):
+    (i,) = sch.get_loops("D")
+    tile, lane = sch.split(i, [None, factor])  # lane: the place within a tile
+    sch.reorder(lane, tile)
+    sch.add_unit_loop(sch.get_sblock("D"))
+    sch.compute_inline("C")
+    sch.reverse_compute_at("E", lane)
+
+
+# %% [markdown]
+# The report had 1024 cells and a factor of 16. With 32 and 4 we can see every cell. `E` should be
+# 0, 5, 10 and so on.
+
+# %%
+report = kit.check(program, schedule, inputs=ramps)
+report.figure("result")
+
+# %% [markdown]
+# The right cells make a pattern. That is a clue, and by the end you will be able to account for it.
+
+# %%
+np.flatnonzero(~report.outputs["E"].differs)
+
+# %% [markdown]
+# **Predict.** The report guesses that part of `E` is never computed. What do you think?
+#
+# - **a.** The guess is right: nothing writes the wrong cells.
+# - **b.** Every cell is written once, some of them with bad values.
+# - **c.** Every cell is written, and most of them several times.
+
+# %%
+course.predict("never-written", "?")
+
+# %% [markdown]
+# ## Which steps?
+#
+# Untick one step at a time, and tick it again. Which ones make no difference? (Unticking `split`
+# also switches off the steps that use its loops.)
+
+# %%
+kit.explore(report)
+
+# %% [markdown]
+# The kit does the same search. `needs` are steps that go wrong together, none of which can be
+# dropped. `step` is the one at which the result turns wrong.
+
+# %%
+report.needs, report.step
+
+# %% [markdown]
+# Leave out the two bystanders, and test the guess: how often is each cell of `E` written?
+
+# %%
+small = report.without("add_unit_loop", "compute_inline")
+course.writes(small, "E")
+
+# %% [markdown]
+# No zeros, so the guess is false. `E` is computed too often, not too seldom.
+#
+# ## One cell's story
+#
+# Read each side from the top: a cell, and below it the cells that it was made from.
+
+# %%
+small.figure("why", buffer="E", index=4)
+
+# %% [markdown]
+# `E[4]` was made from a `D[4]` that nothing had written. Look at the loops that the last step left.
+# TVM calls our `lane` loop `i_1`, and our `tile` loop `i_0`.
+
+# %%
+small.figure("nest", stage="reverse_compute_at")
+
+# %% [markdown]
+# ## The rule that was broken
+#
+# **A consumer may read only cells that its producer has already made.**
+#
+# Work out the first iteration of `i_1` by hand. Because of `reorder`, it makes every fourth cell of
+# `D`.
+
+# %%
+made = [tile * 4 + 0 for tile in range(8)]
+made
+
+# %% [markdown]
+# TVM describes a set of cells by its lowest and its highest, as an *interval*. For `compute_at`
+# that is safe: a producer that makes too many cells only wastes time. Here the interval is taken
+# for the cells that are *ready*, and it has holes.
+
+# %%
+interval = range(min(made), max(made) + 1)
+len(made), len(interval)
+
+# %% [markdown]
+# There is the 29 of the loop `ax0`. Eight cells are made, and 29 are read.
+
+# %%
+small.figure("accesses", stage="reverse_compute_at", buffer="D")
+
+# %% [markdown]
+# ## The twist
+#
+# **Predict.** Suppose that we run this loop nest exactly as it stands, with its one buffer `D` and
+# its early reads. What is in `E` at the end?
+#
+# - **a.** The same wrong cells as in the real run.
+# - **b.** The right answer, in every cell.
+# - **c.** Nothing: reading an unwritten cell stops the program.
+
+# %%
+course.predict("as-scheduled", "?")
+
+# %% [markdown]
+# Here is the nest in NumPy, with NaN ("not a number") standing for an unwritten cell.
+
+
+# %%
+def by_hand(fresh_d):
+    A = B = np.arange(32.0)
+    D, E = np.full(32, np.nan), np.full(32, np.nan)
+    for lane in range(4):
+        if fresh_d:
+            D = np.full(32, np.nan)
+        for v in range(lane, 32, 4):
+            D[v] = 2 * (A[v] + B[v])
+        for v in range(lane, lane + 29):
+            E[v] = D[v] + A[v]
+    return E
+
+
+by_hand(fresh_d=False)
+
+# %% [markdown]
+# It is right! `D` fills up as the lanes go by, and a later iteration overwrites each bad value.
+# The scheduled program breaks the rule, and gets away with it. So what spoils the real run?
+
+# %%
+small.figure("nest", stage=small.lowering_pass)
+
+# %% [markdown]
+# This is the pass that saved memory in lesson 01. `D` is used only inside the loop `i_1`, so the
+# pass allocates it there. That is sound if each iteration makes what it reads, as
+# `reverse_compute_at` was meant to ensure. Now each iteration starts with a blank `D`.
+
+# %%
+model = by_hand(fresh_d=True)
+model
+
+# %%
+np.array_equal(np.isnan(model), small.outputs["E"].differs)
+
+# %% [markdown]
+# Our model gives exactly the compiler's wrong cells. The last lane rewrites `E[3]` to `E[31]`, from
+# a `D` that holds only every fourth cell. The first three cells of `E` are out of its reach.
+#
+# The same goes at the report's own size.
+
+# %%
+full = kit.check(program, schedule, inputs=ramps, n=1024, factor=16)
+print("wrong cells:", full.outputs["E"].wrong)
+print("writes to E:", course.writes(full, "E").sum())
+print("early reads, as scheduled:", full.trace("reverse_compute_at").early_reads)
+
+# %% tags=["claim"]
+assert report.needs == ["split", "reorder", "reverse_compute_at"]
+assert small.lowering_pass == "PlanAndUpdateBufferAllocationLocation"
+assert np.array_equal(by_hand(False), 5 * np.arange(32))
+assert np.array_equal(np.isnan(model), small.outputs["E"].differs)
+assert course.writes(small, "E").min() == 1
+assert "ax0 in range(29)" in small.ir("reverse_compute_at")
+assert full.outputs["E"].wrong == 945
+
+# %% [markdown]
+# ## The cure
+#
+# The compiler's cure belongs in `reverse_compute_at`, which should refuse an interval with holes,
+# or visit only the cells that were made. Until then, the user's cure is to attach a consumer only
+# where the producer makes a run of cells with no gaps.
+#
+# ## Exercises
+#
+# **1. Mend the schedule.** Keep `E` inside one of `D`'s loops, so that `E` is made piece by piece,
+# and get the right answer. This time make the pieces 8 cells long.
+
+
+# %% tags=["stub"]
+def mended(sch):
+    (i,) = sch.get_loops("D")
+    tile, lane = sch.split(i, [None, 8])
+    sch.reorder(lane, tile)
+    sch.reverse_compute_at("E", lane)
+
+
+course.check("full-interval", program, mended)
+
+
+# %% tags=["solution"]
+def mended(sch):
+    (i,) = sch.get_loops("D")
+    tile, lane = sch.split(i, [None, 8])
+    sch.reverse_compute_at("E", tile)  # a tile's cells have no gaps
+
+
+course.check("full-interval", program, mended)
+
+
+# %% tags=["mistake"] says="pieces"
+def mended(sch):
+    pass
+
+
+course.check("full-interval", program, mended)
+
+
+# %% tags=["mistake"] says="pieces"
+def mended(sch):
+    (i,) = sch.get_loops("D")
+    sch.reverse_compute_at("E", sch.split(i, [None, 8])[1])
+
+
+course.check("full-interval", program, mended)
+
+# %% [markdown]
+# **2. Account for the pattern.** You understand a bug when you can say which cells it will hit.
+# Return the indices of the wrong cells of `E`, for any `n` that is a multiple of `factor`. The
+# check compiles several sizes, and compares.
+
+
+# %% tags=["stub"]
+def wrong_cells(n, factor):
+    return []
+
+
+course.check("pattern", wrong_cells)
+
+
+# %% tags=["solution"]
+def wrong_cells(n, factor):
+    last_lane = factor - 1
+    return [v for v in range(last_lane, n) if v % factor != last_lane]
+
+
+course.check("pattern", wrong_cells)
+
+
+# %% tags=["mistake"] says="E[0]"
+def wrong_cells(n, factor):
+    return [v for v in range(n) if v % factor != factor - 1]
+
+
+course.check("pattern", wrong_cells)
+
+# %% [markdown]
+# ## What to remember
+#
+# - Garbage in a cell does not mean that nothing wrote it. Count the writes before you guess.
+# - Too wide a range is safe for "what is needed", and unsafe for "what is ready".
+# - The pass after which a result turns wrong may only have trusted a promise that an earlier step
+#   broke.
+#
+# Next: [03 One byte out of four](03_one_byte.ipynb).

@@ -1,0 +1,253 @@
+# %% [markdown]
+# # 09 · Your own bug
+#
+# So far each bug came with an explanation. This one does not. In about 40 minutes you will learn
+# to:
+#
+# - take a wrong result from a verdict to a mechanism;
+# - reduce it to a report that a maintainer can act on;
+# - hunt for new ones.
+#
+# Everything that this lesson writes goes into a temporary folder, which goes when the kernel stops.
+
+# %% tags=["given"]
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tvm.script import tirx as T
+
+import course
+import kit
+
+scratch = TemporaryDirectory()
+folder = Path(scratch.name)
+
+# %% [markdown]
+# ## The symptom
+#
+# This program scales an image and adds 1. Its schedule has two new steps. `unroll` writes a loop's
+# iterations out one after another. `vectorize` makes them run together, as the lanes of one wide
+# instruction.
+
+
+# %% tags=["given"]
+def brighten(rows=4, columns=8):
+    @T.prim_func(s_tir=True)
+    def main(src: T.Buffer((rows, columns), "int32"), out: T.Buffer((rows, columns), "int32")):
+        mid = T.sblock_alloc_buffer((rows, columns), "int32")
+        for i, j in T.grid(rows, columns):
+            with T.sblock("mid"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                mid[vi, vj] = src[vi, vj] * 10
+        for i, j in T.grid(rows, columns):
+            with T.sblock("out"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                out[vi, vj] = mid[vi, vj] + 1
+
+    return main
+
+
+def tuned(sch):
+    i, j = sch.get_loops("out")
+    group, lane = sch.split(j, [None, 4])
+    sch.reorder(group, i)
+    sch.compute_at("mid", lane)
+    sch.vectorize(lane)
+    sch.unroll(i)
+
+
+# %% [markdown]
+# ## Check
+#
+# Ask the same questions each time, in this order. **Is it the compiler?**
+
+# %%
+report = kit.check(brighten, tuned, reference=lambda src: {"out": src * 10 + 1})
+report.verdict
+
+# %% [markdown]
+# **Which step, and which pass?**
+
+# %%
+report.step, report.lowering_pass
+
+# %% [markdown]
+# **What happened to one cell?** Work it out in the explorer before you read on. Which cells are
+# right? Whose value do the others have? Move the **stage** slider, and watch the size of `mid`.
+
+# %%
+kit.explore(report)
+
+# %% [markdown]
+# **Which rule was broken?** Here is the nest after the guilty pass.
+
+# %%
+report.figure("nest")
+
+# %% [markdown]
+# Lowering shrank `mid` to one cell, which was sound while the iterations took turns. Then the lanes
+# were made to run together, with that one cell between them. All four write it, and only then do
+# they read it. In the words of lesson 07, a read that had to come before a write now comes after.
+#
+# ## Reduce
+#
+# **Predict.** Which of these is a maintainer most likely to act on?
+#
+# - **a.** Your whole model, so that nothing is left out
+# - **b.** The wrong output beside the right one
+# - **c.** A few lines that need only the compiler, and fail while the bug is there
+
+# %%
+course.predict("smallest", "?")
+
+# %% [markdown]
+# To *reduce* a bug is to cut away steps and cells for as long as the same bug remains. `kit.reduce`
+# does it for you, in up to a minute, and writes a folder.
+
+# %%
+reduced = kit.reduce(brighten, tuned, out=folder / "reduced")
+reduced
+
+# %%
+sorted(path.name for path in reduced.folder.iterdir())
+
+# %% [markdown]
+# ## Report
+#
+# `program.py` is what is left of the program and its schedule.
+
+# %%
+print((reduced.folder / "program.py").read_text())
+
+# %% [markdown]
+# `repro.py` is the *reproducer*: it shows the bug with TVM and NumPy alone, so that nobody has to
+# trust the kit. Its exit status, the number that a program ends with, is 1 while the bug is there.
+
+# %%
+done = subprocess.run([sys.executable, "repro.py"], cwd=reduced.folder, capture_output=True)
+done.returncode
+
+# %% [markdown]
+# `report.md` is a draft for the bug tracker. To keep one, give `out=` a folder of your own. Before
+# you post it:
+#
+# - Search the tracker for the names of the step and the pass. The bug may be known.
+# - Read the step's documentation. Did your program break a promise, as in lesson 07?
+# - Try the newest release.
+# - Keep what you saw apart from what you guess. Lesson 02's report had the symptom right, and the
+#   cause wrong.
+#
+# ## Hunt
+#
+# No bug at hand? `kit.hunt` makes small programs, gives them random schedules, and compares each
+# with its source. It groups the miscompiles by step, pass and cause, and reduces one of each group.
+# The same `seed` gives the same hunt.
+
+# %%
+hunt = kit.hunt(out=folder / "hunt", seed=0, count=24)
+hunt
+
+# %% [markdown]
+# Each group's folder is a case, which `kit.explore(hunt.groups[0].folder)` opens. For a longer
+# hunt, change the seed and the folder, and raise the count to a few hundred.
+
+# %% tags=["claim"]
+assert (report.step, report.lowering_pass) == ("vectorize", "VectorizeLoop")
+assert not report.outputs["out"].differs[:, 3::4].any()
+assert done.returncode == 1
+assert reduced.confirmed
+assert hunt.groups
+
+# %% [markdown]
+# ## From a terminal
+#
+# For MLIR, paste the passes as the bug report has them.
+#
+# ```
+# kit check bug.mlir --passes "--affine-loop-fusion --canonicalize"
+# kit reduce bug.mlir --passes "--affine-loop-fusion --canonicalize" --out reduced
+# ```
+#
+# In a notebook, run `%load_ext kit`. Then a cell that starts with `%%mlir` and the passes may hold
+# plain MLIR.
+#
+# ## Exercises
+#
+# **1. Reduce by hand.** Keep the bug, with only two steps and two cells of `out`.
+
+# %% tags=["stub"]
+rows, columns = 4, 8
+
+
+def least(sch):
+    i, j = sch.get_loops("out")
+    group, lane = sch.split(j, [None, 4])
+    sch.reorder(group, i)
+    sch.compute_at("mid", lane)
+    sch.vectorize(lane)
+    sch.unroll(i)
+
+
+course.check("by-hand", brighten(rows, columns), least)
+
+# %% tags=["solution"]
+rows, columns = 1, 2
+
+
+def least(sch):
+    i, j = sch.get_loops("out")
+    sch.compute_at("mid", j)
+    sch.vectorize(j)
+
+
+course.check("by-hand", brighten(rows, columns), least)
+
+# %% tags=["mistake"] says="right"
+course.check("by-hand", brighten(1, 1), least)
+
+# %% [markdown]
+# **2. Work around it.** A fix may take months. Get the right answer today, with `out` still
+# vectorized, and with `mid` still a buffer, but of no more than 4 cells.
+
+
+# %% tags=["stub"]
+def safe(sch):
+    i, j = sch.get_loops("out")
+    group, lane = sch.split(j, [None, 4])
+    sch.compute_at("mid", lane)
+    sch.vectorize(lane)
+
+
+course.check("work-around", brighten, safe)
+
+
+# %% tags=["solution"]
+def safe(sch):
+    i, j = sch.get_loops("out")
+    group, lane = sch.split(j, [None, 4])
+    sch.compute_at("mid", group)  # outside the lanes, so mid keeps a cell for each
+    sch.vectorize(lane)
+
+
+course.check("work-around", brighten, safe)
+
+
+# %% tags=["mistake"] says="vectorize"
+def safe(sch):
+    sch.compute_at("mid", sch.get_loops("out")[1])
+
+
+course.check("work-around", brighten, safe)
+
+# %% [markdown]
+# ## What to remember
+#
+# 1. Is it the compiler? Check the source against a reference.
+# 2. Which step, and which pass? Switch them off, and bisect.
+# 3. What happened to one cell? Follow it back to where the two stories part.
+# 4. Which rule was broken? Test your answer by changing one thing.
+# 5. Reduce it, and report what you saw.
+#
+# The [gallery](gallery.ipynb) has more cases to try this on.
