@@ -138,3 +138,9 @@ def test_mistyped_choices_are_named():
         report.figure("accesses", buffer="Q")
     with pytest.raises(kit.KitError, match="no cell 5"):
         report.figure("bytes", buffer="B", index=5)
+
+
+def test_the_nest_shows_what_a_step_removed():
+    drawn = scene("fused-overwrite", "nest")
+    assert "affine-loop-fusion removes 1 line" in drawn.words
+    assert (drawn.count("removed"), drawn.count("loop")) == (1, 1)

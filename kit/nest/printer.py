@@ -17,7 +17,7 @@ _LONGEST_INLINE = 90
 @dataclass(frozen=True)
 class Row:
     depth: int
-    kind: str  # a loop's kind, or while, if, store, alloc, free, label, other
+    kind: str  # a loop's kind, or while, if, store, output, alloc, free, label, other
     text: str
     line: int = 0
     keys: frozenset[int] = frozenset()  # the accesses that this row shows
@@ -105,9 +105,15 @@ class _Printer:
         self.keys.update(*(row.keys for row in inner))
         stores = [row for row in inner if row.kind == "store"]
         if group.text or not stores:
-            self.row(depth, "store", group.text or "nothing", group)
+            emits = any(isinstance(x, n.Emit) for x in group.body)
+            self.row(depth, "output" if emits else "store", group.text or "nothing", group)
         else:
             self.row(depth, "store", stores[0].text, group, f"first of {len(stores)} lanes")
+
+    def negative(self, e: n.Expr) -> n.Const | None:
+        """1 for −1, so that `i + -1` can read `i - 1`."""
+        e = self.values.get(e, e) if isinstance(e, n.Var) else e
+        return n.Const(-e.value, e.dtype) if isinstance(e, n.Const) and e.value < 0 else None
 
     def cell(self, buffer: n.Buffer, indices: tuple[n.Expr, ...]) -> str:
         return f"{buffer.name}[{', '.join(map(self.expr, indices)) or '()'}]"
@@ -127,6 +133,8 @@ class _Printer:
                 return (
                     f"{e.dtype}({self.expr(e.args[0])})" if narrow else self.expr(e.args[0], around)
                 )
+            case n.Op(name="add", args=(left, right)) if negative := self.negative(right):
+                return self.expr(n.Op("sub", (left, negative), e.dtype), around)
             case n.Op(name=name) if name in _INFIX:
                 symbol, rank = _INFIX[name]
                 symbol = name if e.dtype == "bool" and name in ("and", "or") else symbol

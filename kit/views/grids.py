@@ -58,6 +58,8 @@ class Grid:
         at, pad = self.corners(x, y)[mask], 3 if self.dy < 6.5 else 0
         gap = min(2, min(self.dx, self.dy) / 7)
         size = np.tile([self.dx - gap + 2 * pad, self.dy - gap + 2 * pad], (len(at), 1))
+        if colour == "ink":  # a halo, for cells that are as dark or as light as the ink
+            scene.add("frame", np.c_[at - pad + 1.3, size - 2.6], "paper", 1.2)
         scene.add("frame", np.c_[at - pad, size], colour, 1.6, role)
 
     def spotlight(self, scene: Scene, x: float, y: float, mask: Array) -> None:

@@ -6,34 +6,42 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from kit.diagnosis.jobs import Recording
+from kit.diagnosis.summary import counted
 from kit.nest.printer import Row
 from kit.trace.record import Event
 from kit.views.scene import WIDTH, Scene, message
 
 _LINE, _INDENT, _MOST = 21, 14, 300
-_PLAIN = ("store", "alloc", "free", "other", "label")
+_PLAIN = ("store", "alloc", "free", "other", "label", "output", "gone")
 _FAULTS = {
     Event.EARLY_READ: "reads too early",
     Event.OUTSIDE: "out of bounds",
     Event.FREED: "uses freed memory",
     Event.RACE: "races",
 }
-_GLYPHS = {"store": ("square", "write"), "free": ("slash", "freed"), "alloc": ("square", "rule")}
+_GLYPHS = {
+    "output": ("dot", "read"),
+    "store": ("square", "write"),
+    "free": ("slash", "freed"),
+    "alloc": ("square", "rule"),
+}
 
 
 def nest(recording: Recording, before: Recording | None, time: int | None) -> Scene:
     rows = recording.rows[:_MOST]
     if not rows:
         return message(recording.problem or "This stage has no loops or stores.", 40)
-    changed = _changed(before.rows, rows) if before and before.rows else set()
+    rows, changed = _compared(before.rows[:_MOST] if before and before.rows else rows, rows)
     trace = recording.traced.trace if recording.traced else None
     faults = {trace.sites[x.site].key: x.event for x in trace.incidents} if trace else {}
     lit = trace.site_at(time).key if trace and trace.log and time else None
     scene = Scene(0)
     if before and before.rows:
-        count = f"{len(changed)} line{'s' * (len(changed) != 1)}" if changed else "no line"
+        gone = sum(row.kind == "gone" for row in rows)
+        counts = {"adds or changes": len(changed), "removes": gone}
+        found = [f"{verb} {counted(count, 'line')}" for verb, count in counts.items() if count]
         room = scene.legend(10, [("changed", "changed", ""), ("writes", "write", "")])
-        scene.title(f"{recording.name} adds or changes {count}", room)
+        scene.title(f"{recording.name} {' and '.join(found) or 'leaves the nest as it was'}", room)
     else:
         scene.title("The source" if recording.name == "source" else f"After {recording.name}")
     y, boxes = 26.0, list[tuple[int, float]]()
@@ -68,7 +76,7 @@ def nest(recording: Recording, before: Recording | None, time: int | None) -> Sc
             scene.add("frame", [x, y, right - x, _LINE - 2], "ink", 1.6, "lit")
         y += _LINE
     scene.height = close(0, y) + 4
-    if rest := len(recording.rows) - len(rows):
+    if rest := len(recording.rows[_MOST:]):
         scene.height = scene.paragraph(scene.height, f"and {rest} more lines", colour="faint")
     return scene
 
@@ -90,6 +98,8 @@ def _row(scene: Scene, row: Row, x: float, right: float, y: float, fault: str) -
     left += scene.text(
         left, y, row.text, right - left - 6, size=size, mono=True, bold=row.kind == "label"
     )
+    if row.kind == "gone":
+        scene.add("line", [x + 6, y, left + 2, y], "faint", role="removed")
     room = right - left - 18
     if room > 45:
         scene.text(
@@ -97,10 +107,22 @@ def _row(scene: Scene, row: Row, x: float, right: float, y: float, fault: str) -
         )
 
 
-def _changed(before: Sequence[Row], after: Sequence[Row]) -> set[int]:
+def _compared(before: Sequence[Row], after: Sequence[Row]) -> tuple[list[Row], set[int]]:
+    """The rows with those that were simply removed among them, and which are new or changed."""
+
     def texts(rows: Sequence[Row]) -> list[str]:
         # An allocation that only moves into a loop has changed too.
         return [f"{row.kind} {row.text} {row.depth * (row.kind == 'alloc')}" for row in rows]
 
-    blocks = SequenceMatcher(None, texts(before), texts(after), autojunk=False).get_opcodes()
-    return {k for tag, _, _, start, end in blocks if tag != "equal" for k in range(start, end)}
+    rows: list[Row] = []
+    changed: set[int] = set()
+    new = texts(after)
+    for tag, a, b, start, end in SequenceMatcher(None, texts(before), new, False).get_opcodes():
+        if tag == "delete":
+            depth = after[start].depth if start < len(after) else 0
+            gone = [row for row in before[a:b] if row.kind != "alloc" or row.text not in str(new)]
+            rows += [Row(depth, "gone", row.text, detail="removed") for row in gone]
+        elif tag != "equal":
+            changed.update(range(len(rows), len(rows) + end - start))
+        rows += after[start:end]
+    return rows, changed

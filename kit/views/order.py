@@ -44,7 +44,8 @@ def order(source: History, stage: History, name: str) -> Scene:
     pitch = min(54, (WIDTH / 2 - 50) / columns, 260 / rows)
     scene = Scene(64 + rows * pitch)
     count = f"{len(flipped)} dependence{'s' * (len(flipped) != 1)}" if flipped else "no dependence"
-    room = scene.legend(10, [("must come first → but comes later", "wrong", "")] * bool(flipped))
+    key = "an arrow's tail must run first" * bool(flipped)
+    room = WIDTH - scene.text(WIDTH, 10, key, colour="wrong", size=11, anchor="end") - 10
     scene.title(
         f"The order after {name} reverses {count}" if stage is not source else "The source's order",
         room,

@@ -102,7 +102,7 @@ def _head(scene: Scene, outputs: list[Comparison], low: float, high: float) -> N
             ("undefined", "undefined", "slash"),
             anywhere([c.undefined | c.unexpected for c in outputs]),
         ),
-        (("NaN", "ink", "equals"), anywhere(nans)),
+        (("NaN", "nan", "equals"), anywhere(nans)),
         (("right", "empty", ""), True),
         (("wrong", "wrong", "cross"), any(c.wrong for c in outputs)),
     ]
@@ -143,9 +143,12 @@ def _values(
     for level in np.unique(levels[levels >= 0]):
         grid.paint(scene, x, y, levels == level, _RAMP[int(level)], role=side)
     grid.paint(scene, x, y, stale & ~absent, "undefined", "slash", "undefined")
-    grid.paint(scene, x, y, nan, "ink", "" if labels else "equals", "nan")
+    grid.paint(scene, x, y, nan, "nan", "" if labels else "equals", "nan")
+    grid.ring(scene, x, y, nan & (grid.dy >= 6.5), "rule", "nan edge")
     grid.ring(scene, x, y, absent, "rule", "missing")
-    colours = ["ink" if level < 0 else _RAMP[int(level)] for level in levels] if labels else []
+    if grid.dx > 34 and grid.dy >= 13:
+        _write(scene, grid, x, y, ["none" * bool(k) for k in absent], ["empty"] * len(absent))
+    colours = ["nan" if level < 0 else _RAMP[int(level)] for level in levels] if labels else []
     _write(scene, grid, x, y, labels, colours)
 
 

@@ -26,6 +26,7 @@ COLOURS = {
     "rewrite": ("#7cc4ee", "#a5d8f7"),
     "wrong": ("#d55e00", "#f07a1e"),
     "undefined": ("#fbe0cb", "#59331a"),
+    "nan": ("#1c1f24", "#000000"),
     "freed": ("#cc79a7", "#b8679a"),
     "changed": ("#fbf3ae", "#4a4416"),
 }
@@ -40,6 +41,7 @@ class Text:
     anchor: str = "start"  # start, middle or end
     bold: bool = False
     mono: bool = False
+    whole: str = ""  # if `text` had to be cut
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,9 @@ class Scene:
         """Adds text, cut to fit `room`, and returns its width."""
         item = Text(np.array([x, y]), text, **style)
         if (whole := measure(item)) > room:
-            item = replace(item, text=text[: max(0, int(len(text) * room / whole) - 1)] + "…")
+            item = replace(
+                item, text=text[: max(0, int(len(text) * room / whole) - 1)] + "…", whole=text
+            )
         if item.text.strip("…") or item.text == text != "":
             self.items.append(item)
         return min(whole, room)
@@ -166,9 +170,13 @@ def on(colour: str) -> str:
     if colour.startswith("#"):
         light = sum(w * int(colour[k : k + 2], 16) for w, k in [(0.3, 1), (0.6, 3), (0.1, 5)])
         return "#1c1f24" if light > 140 else "#ffffff"
-    return {"rewrite": "#1c1f24", "undefined": "wrong", "empty": "faint", "input": "ink"}.get(
-        colour, "paper"
-    )
+    return {
+        "rewrite": "#1c1f24",
+        "nan": "#ffffff",
+        "undefined": "wrong",
+        "empty": "faint",
+        "input": "ink",
+    }.get(colour, "paper")
 
 
 def message(text: str, height: float) -> Scene:

@@ -48,11 +48,12 @@ def _paint(colour: str) -> str:
 
 
 def _text(item: Text) -> str:
+    tip = f"<title>{escape(item.whole)}</title>" * bool(item.whole)
     kind = "bold " * item.bold + "mono" * item.mono
     return (
         f'<text x="{item.at[0]:.1f}" y="{item.at[1] + 0.35 * item.size:.1f}" class="{kind}" '
         f'font-size="{item.size:g}" text-anchor="{item.anchor}" '
-        f'style="fill:{_paint(item.colour)}">{escape(item.text)}</text>'
+        f'style="fill:{_paint(item.colour)}">{escape(item.text)}{tip}</text>'
     )
 
 

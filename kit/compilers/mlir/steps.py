@@ -45,9 +45,9 @@ def describe(source: str, passes: Sequence[Pass]) -> tuple[Step, ...]:
     for position, (name, each) in enumerate(zip(numbered(names), passes, strict=True)):
         note = ""
         if position >= lowering.traceable(names):
-            note = "checked by runs alone: the tracer stops before the lowering to LLVM"
+            note = "checked by runs alone, since the tracer stops before the lowering to LLVM"
         elif each.name in trusted:
-            note = "not checked: the kit itself relies on this pass to trace the source"
+            note = "not checked, since the kit itself needs that to trace the source"
         steps.append(Step(name, each.text, note))
     return tuple(steps)
 
