@@ -1,12 +1,15 @@
 """Makes an experiment of whatever a caller has: a case, a file, MLIR text or live objects."""
 
+import io
 import linecache
+import marshal
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -133,10 +136,19 @@ def _experiment(subject: object, schedule: object, live: dict[str, Any]) -> Expe
     return _with_live(subject, live) if live else subject
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle forgets a function's file, in which TVMScript and our errors find its lines."""
+
+    def reducer_override(self, thing: object) -> Any:
+        if isinstance(thing, CodeType):
+            return marshal.loads, (marshal.dumps(thing),)
+        return super().reducer_override(thing)
+
+
 def _with_live(experiment: Experiment, live: dict[str, Any]) -> Experiment:
-    script = experiment.script
+    script, pickled = experiment.script, io.BytesIO()
     try:
-        pickled = cloudpickle.dumps((cloudpickle.loads(script.live) if script.live else {}) | live)
+        _Pickler(pickled).dump((cloudpickle.loads(script.live) if script.live else {}) | live)
     except Exception as error:
         raise KitError(
             f"your functions must travel to a child process, and use something that cannot: {error}"
@@ -144,5 +156,5 @@ def _with_live(experiment: Experiment, live: dict[str, Any]) -> Experiment:
     # Notebook cells exist only in this cache, where they have no time of change.
     entries = list(linecache.cache.items())
     cells = {name: "".join(x[2]) for name, x in entries if len(x) == 4 and x[1] is None}
-    script = replace(script, live=pickled, cells={**script.cells, **cells})
+    script = replace(script, live=pickled.getvalue(), cells={**script.cells, **cells})
     return replace(experiment, script=script, as_documented=False)

@@ -1,7 +1,7 @@
 """Which cells are wrong."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
@@ -22,13 +22,6 @@ class Tolerance:
     @property
     def given(self) -> bool:
         return self.rtol is not None or self.atol is not None
-
-    def loosened(self, wanted: "Wanted") -> "Wanted":
-        """With the room that an approximated math function needs, unless the user set the room."""
-        if wanted.slack is None or self.given:
-            return wanted
-        dtype = wanted.values.dtype if is_float(wanted.values) else np.dtype("f4")
-        return replace(wanted, slack=np.fmax(wanted.slack, self.slack(wanted.values, dtype, None)))
 
     def slack(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
         """How far a float may be from each of `values`. `rounding` is the tracer's error bound."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kit import compilers
-from kit.compilers import Build, Refused, Run, Stage, Unrunnable
+from kit.compilers import Build, Refused, Stage, Unrunnable
 from kit.diagnosis.baseline import Baseline, faults, hit_limit
 from kit.diagnosis.compare import Comparison, any_wrong, judge_run, judge_trace
 from kit.diagnosis.establish import failure_verdict
@@ -41,7 +41,6 @@ class Ran:
     outputs: Mapping[str, Comparison]
     spilled: tuple[str, ...]
     died: str
-    rough: bool = False  # right only within the looser tolerance for approximations
 
     @property
     def wrong(self) -> bool:
@@ -60,7 +59,6 @@ class Evidence:
     traced: Traced | None = None
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
-    some_run_rough: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,35 +118,22 @@ def _run_each(
 ) -> Generator[None, None, Evidence]:
     """Runs until one set goes wrong, beginning with the set of the trace that was kept."""
     first = known.traced.number if known.traced else 0
-    trace_right = bool(known.traced and not known.traced.wrong)
     order = sorted(range(len(base.wanted)), key=lambda number: number != first)
     runs = build.run([base.sets[number] for number in order])
     for number, run in zip(order, runs, strict=False):
-        ran = _ran(base, number, run, trace_right)
+        outputs = {} if run.died else judge_run(base.wanted[number], run)
+        ran = Ran(number, outputs, run.spilled, run.died)
         known = replace(known, ran=known.ran or ran)
-        known = replace(known, some_run_rough=known.some_run_rough or ran.rough)
         if not ran.wrong:
             yield None
             continue
         known = replace(known, some_run_wrong=True)
-        if number == first or trace_right or not tracer or not known.traced:
+        if number == first or not (tracer and known.traced and known.traced.wrong):
             return replace(known, ran=ran)
         # The first run was right by luck. Show this one, if its trace can explain it.
         traced = _judged(base, tracer, number, races=True)
         return replace(known, traced=traced, ran=ran) if traced.wrong else known
     return known
-
-
-def _ran(base: Baseline, number: int, run: Run, trace_right: bool) -> Ran:
-    if run.died:
-        return Ran(number, {}, run.spilled, run.died)
-    outputs = judge_run(base.wanted[number], run)
-    if trace_right and any_wrong(outputs):
-        # After the last stage that can be traced, math functions become approximations.
-        loose = {name: base.tolerance.loosened(x) for name, x in base.wanted[number].items()}
-        if not any_wrong(roughly := judge_run(loose, run)):
-            return Ran(number, roughly, run.spilled, "", rough=True)
-    return Ran(number, outputs, run.spilled, "")
 
 
 def lowering(

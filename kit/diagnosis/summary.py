@@ -91,11 +91,6 @@ def notes(d: Diagnosis) -> Iterator[str]:
         yield f"The run and the last stage's trace disagree on {counted(apart, 'defined cell')}."
     if any(is_float(x.expected) for x in d.outputs.values()):
         yield d.base.tolerance.describe(traced=not d.base.lacks)
-    if evidence.some_run_rough:
-        yield (
-            "The run is only within √ε of the source, as it is when the compiler approximates a "
-            "math function. The last stage's trace is within the tolerance."
-        )
     if _only_slightly_wrong(d):
         yield "The differences are small. If an approximation is intended, allow it with --rtol."
 

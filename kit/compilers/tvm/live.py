@@ -21,6 +21,8 @@ def functions(program: Any, schedule: Any) -> dict[str, Callable[..., Any]]:
     if schedule is None:
         return found
     if _is_schedule(schedule):
+        if not is_function and _is_result_of(program, schedule):
+            raise KitError("pass the program that this Schedule was made from, not sch.mod")
         return found | {"schedule": _replaying(schedule)}
     if not callable(schedule):
         raise KitError(
@@ -31,6 +33,13 @@ def functions(program: Any, schedule: Any) -> dict[str, Callable[..., Any]]:
 
 def _is_schedule(value: Any) -> bool:
     return hasattr(value, "__chandle__") and hasattr(type(value), "trace")
+
+
+def _is_result_of(program: Any, live: Any) -> bool:
+    """Some steps change nothing the second time, so a replay alone would not notice."""
+    kinds = [str(call.kind.name) for call in live.trace.insts] if live.trace else []
+    has_steps = any(not kind.startswith(("Get", "Sample")) for kind in kinds)
+    return has_steps and bool(live.mod.same_as(program))
 
 
 def _replaying(live: Any) -> Callable[[Any], None]:
