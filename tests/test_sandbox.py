@@ -1,0 +1,170 @@
+"""Limits hold, and no child outlives whoever asked for it."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+import psutil
+import pytest
+
+from kit import KitError, sandbox
+from kit.sandbox import Limits
+
+NOTHING_WARM = ""
+SLEEP = [sys.executable, "-c", "import time; time.sleep(120)"]
+
+
+def collect(job, *args, **limits):
+    return sandbox.collect(partial(job, *args), Limits(**limits), NOTHING_WARM)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+def gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def all_end(record):
+    pids = [int(x) for x in record.read_text().split()]
+    assert len(pids) == 3
+    return eventually(lambda: all(map(gone, pids)))
+
+
+def family(record):
+    """Starts two children, one in a session of its own, notes the three ids, and hangs."""
+    children = [subprocess.Popen(SLEEP, start_new_session=alone) for alone in (False, True)]
+    draft = Path(f"{record}.draft")
+    draft.write_text(" ".join(map(str, [os.getpid(), *(x.pid for x in children)])))
+    draft.rename(record)
+    yield "started"
+    time.sleep(120)
+
+
+def chatter():
+    print("hello")
+    yield from (1, 2)
+
+
+def die():
+    yield "before"
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def hoard():
+    kept = [b"x" * (1 << 24) for _ in range(24)]
+    time.sleep(120)
+    yield kept
+
+
+def plod():
+    for step in range(8):
+        time.sleep(0.3)
+        yield step
+
+
+def fail(error):
+    yield
+    raise error
+
+
+def surroundings():
+    yield os.getcwd(), os.environ.get("KIT_TEST_VARIABLE"), os.environ["TMPDIR"]
+
+
+def test_items_come_back_and_prints_stay_out_of_the_terminal(capfd):
+    assert collect(chatter) == sandbox.Harvest([1, 2], said="hello")
+    assert capfd.readouterr().out == ""
+
+
+def test_a_crash_keeps_what_came_before_and_the_next_job_works():
+    harvest = collect(die)
+    assert (harvest.items, harvest.stop, harvest.how) == (["before"], "died", "segmentation fault")
+    assert collect(chatter).items == [1, 2]
+
+
+def test_the_time_limit_ends_the_job_and_its_children(tmp_path):
+    harvest = collect(family, tmp_path / "pids", seconds=2)
+    assert (harvest.items, harvest.stop) == (["started"], "time")
+    assert all_end(tmp_path / "pids")
+
+
+def test_the_time_limit_is_for_one_item():
+    harvest = collect(plod, seconds=1.5)
+    assert (harvest.items, harvest.stop) == (list(range(8)), "")
+
+
+def test_the_memory_limit():
+    assert collect(hoard, gigabytes=0.1).stop == "memory"
+    assert collect(fail, MemoryError()).stop == "memory"
+
+
+def test_errors_cross_over():
+    with pytest.raises(KitError, match=r"^for the user$"):
+        collect(fail, KitError("for the user"))
+    with pytest.raises(RuntimeError, match=r"(?s)a fault in the kit.*ZeroDivisionError"):
+        collect(fail, ZeroDivisionError())
+
+
+def test_the_child_follows_the_callers_folder_and_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("KIT_TEST_VARIABLE", "set")
+    monkeypatch.chdir(tmp_path)
+    # Another spelling of "nothing" is another server, which starts with the variable set.
+    ((folder, value, scratch),) = sandbox.collect(surroundings, Limits(), " ").items
+    assert (folder, value, os.path.exists(scratch)) == (str(tmp_path), "set", False)
+    monkeypatch.delenv("KIT_TEST_VARIABLE")
+    assert sandbox.collect(surroundings, Limits(), " ").items[0][1] is None
+
+
+def test_a_server_that_has_died_is_replaced():
+    sandbox.start(NOTHING_WARM)
+    server, _ = sandbox._servers[NOTHING_WARM]
+    server.kill()
+    server.wait()
+    assert collect(chatter).items == [1, 2]
+
+
+def test_cancelling_ends_the_job(tmp_path):
+    record, switch = tmp_path / "pids", threading.Event()
+    threading.Thread(target=lambda: (eventually(record.exists), switch.set())).start()
+    with pytest.raises(sandbox.Cancelled), sandbox.cancellable(switch):
+        collect(family, record, seconds=100)
+    assert all_end(record)
+
+
+def test_together_keeps_the_order():
+    def late(value):
+        time.sleep(value / 20)
+        return value
+
+    assert list(sandbox.together(partial(late, x) for x in (3, 0, 2, 1))) == [3, 0, 2, 1]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_child_outlives_its_parent(tmp_path, how):
+    record = tmp_path / "pids"
+    code = (
+        "import signal, sys, test_sandbox as t\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "t.collect(t.family, sys.argv[1], seconds=100)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    command = [sys.executable, "-c", code, record]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as parent:
+        assert eventually(record.exists)
+        descendants = [x.pid for x in psutil.Process(parent.pid).children(recursive=True)]
+        parent.send_signal(how)
+    assert all_end(record)
+    assert eventually(lambda: all(map(gone, descendants)))
