@@ -56,7 +56,8 @@ class Shrinker:
         self.best, self.bug, self.budget, self.tick = first, Bug.of(first), budget, tick
         self.compiler, self.limits = first.base.plan.compiler, first.experiment.limits
         self.first = first.investigation
-        self.standalone, self.pinned = False, False
+        self.standalone: Diagnosis | None = None  # the last that `detach` wrote out
+        self.pinned = False
         self.seen: set[object] = set()
 
     @property
@@ -185,7 +186,8 @@ class Shrinker:
     def detach(self) -> None:
         """Rewrites it as one file, with only the steps that are on, whatever the budget."""
         self.pin_inputs()
-        d = self.best
+        if (d := self.best) is self.standalone:
+            return
         job = (self.compiler, "standalone", "drafts", self.experiment, d.base.plan, d.steps)
         drafts: list[Experiment] = self.first.ask(search.call, *job).items
         limits = self.first.experiment.limits
@@ -194,7 +196,7 @@ class Shrinker:
                 _key(draft) == _key(self.experiment)
                 or self.accept([replace(draft, limits=limits)]) is not None
             ):
-                self.standalone = True
+                self.standalone = self.best
                 return
         if not self.standalone:
             raise KitError("the miscompile is lost when the program is written out as one file")

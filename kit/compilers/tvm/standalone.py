@@ -19,7 +19,7 @@ from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.script import Script
 
-_IMPORTS = "import tvm\nfrom tvm.script import tirx as T"
+_IMPORTS = ("import tvm\n", "from tvm.script import tirx as T\n")
 _REGIONS = re.compile(r"^ *T\.(reads|writes)\(.*\n", re.MULTILINE)
 
 
@@ -39,8 +39,8 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
     def draft(program: str, kept: list[str]) -> Experiment:
         parts = [_own_text(payload, kept), program, schedule]
         text = "\n\n\n".join(filter(None, parts)) + "\n"
-        if "import tvm\n" not in text or "import tirx as T\n" not in text:
-            text = f"{_IMPORTS}\n\n\n{text}"
+        if missing := "".join(x for x in _IMPORTS if x not in text.splitlines(keepends=True)):
+            text = missing + "\n\n" * (not parts[0]) + text
         off = tuple(x for x in payload.passes if own_passes and x not in steps)
         script = Script("program.py", text)
         return replace(experiment, script=script, without=off, options=dict(plan.settings))
