@@ -95,7 +95,8 @@ course.predict("never-written", "?")
 # ## Which steps?
 #
 # Untick one step at a time, and tick it again. Which ones make no difference? (Unticking `split`
-# also switches off the steps that use its loops.)
+# also switches off the steps that use its loops.) Watch the headline and the grids. The small print
+# gives away the ending.
 
 # %%
 kit.explore(report)
@@ -153,7 +154,8 @@ interval = range(min(made), max(made) + 1)
 len(made), len(interval)
 
 # %% [markdown]
-# There is the 29 of the loop `ax0`. Eight cells are made, and 29 are read.
+# There is the 29 of the loop `ax0`. Eight cells are made, and 29 are read. Each lane does the same,
+# one cell further on.
 
 # %%
 small.figure("accesses", stage="reverse_compute_at", buffer="D")

@@ -9,7 +9,7 @@
 # - compare a program before and after a pass;
 # - find the conditions that a bug needs, and use them to avoid it.
 
-# %%
+# %% tags=["given"]
 import numpy as np
 
 import course

@@ -9,7 +9,7 @@
 # - read MLIR that manages memory, and spot a use after free;
 # - compare releases of a compiler.
 
-# %%
+# %% tags=["given"]
 import course
 import kit
 
@@ -189,11 +189,11 @@ assert "memref.dealloc" in newer[1].ir()
 
 # %% [markdown]
 # Why both? A long pipeline can turn right because some *earlier* pass changed, and no longer feeds
-# the guilty one what it trips on. That happens to the report's program on release 19. The short
-# program goes straight to the guilty pass, so it is better evidence of a fix.
+# the guilty one what it trips on. The short program goes straight to the guilty pass, so it is
+# better evidence of a fix.
 #
-# To find the very commit, give `git bisect run` the command `kit check --bisect`, with `--mlir` set
-# to your own build of LLVM.
+# Commits can be bisected too. To find the one that brought a bug in, give `git bisect run` a script
+# that builds LLVM and then runs `kit check --bisect`, with `--mlir` set to that build.
 #
 # ## Exercises
 #

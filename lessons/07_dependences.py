@@ -57,8 +57,8 @@ fused = kit.check(backwards, merged, inputs={"src": np.arange(1, 7, dtype="int32
 fused.figure("accesses", stage="merge", buffer="mid")
 
 # %% [markdown]
-# The writes go down and the reads go up. Until the lines cross, each read is too early. (Lowering
-# then gives each iteration its own `mid`, as in lesson 02, so the other three find nothing either.)
+# The writes go down and the reads go up. Until the lines cross, each read is too early. In lesson
+# 02, later iterations made up for such reads. Here each cell of `out` is written only once.
 #
 # ## The rule that was broken
 #
@@ -99,11 +99,12 @@ func.func @from_zero(%times: memref<5xi32>) {
 
 times = {"times": np.int32([30, 32, 35, 39, 44])}
 overwritten = kit.check(from_zero, passes="affine-loop-fusion", inputs=times)
-overwritten.figure("nest")
+overwritten.figure("result")
 
 # %% [markdown]
-# The dependence through `shifted` is kept: each cell is written, and then read. Find the one that
-# is not. Click a wrong cell to see its story, and untick the pass to compare.
+# `affine-loop-fusion` has made the two loops one. The dependence through `shifted` is kept: each
+# cell is written, and then read. Find the one that is not. Click a wrong cell to see its story,
+# look at the loop nest at the bottom, and untick the pass to compare.
 
 # %%
 kit.explore(overwritten)
@@ -148,12 +149,12 @@ course.predict("distance", "?")
 
 # %%
 start = {"grid": np.pad(np.int32([[1, 2, 3, 4, 5]]), [(0, 4), (0, 0)])}
-tiled = kit.check(wave, passes="affine-loop-tile=tile-size=2", inputs=start)
+tiled = kit.check(wave, passes="affine-loop-tile{tile-size=2}", inputs=start)
 tiled.figure("order")
 
 # %% [markdown]
-# Each arrow runs from a dot that must come first to one that now comes before it. One early read
-# also spoils the cells that are made from it.
+# Each arrow runs from a writer to its reader. The first says that turn 4 needs the cell that turn 5
+# makes. One early read also spoils the cells that are made from it.
 
 # %%
 tiled.figure("result")
@@ -207,7 +208,7 @@ honest.verdict
 
 # %% tags=["claim"]
 assert fused.trace("merge").early_reads == 3
-assert fused.trace(fused.stages[-1]).early_reads == 6
+assert fused.verdict == "miscompiled"
 assert overwritten.outputs["times"].got.tolist() == [0, 32, 35, 39, 44]
 assert (tiled.verdict, in_tvm.verdict, honest.verdict) == ("miscompiled", "miscompiled", "rejected")
 assert np.array_equal(in_tvm.outputs["grid"].got, tiled.outputs["grid"].got)

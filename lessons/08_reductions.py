@@ -142,7 +142,8 @@ course.writes(idle, "out.rf")
 # ## The wrong padding
 #
 # Another way to deal with an awkward length is to *pad* each row with extra cells. `pad_einsum`
-# pads each axis to a multiple of the number that you give. This time we take each row's maximum.
+# pads each axis to a multiple of the number that you give. It is made for sums of products, but it
+# also accepts this program, which takes each row's maximum.
 
 
 # %%

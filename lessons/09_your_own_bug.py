@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from tvm.script import tirx as T
 
 import course
@@ -63,8 +64,13 @@ def tuned(sch):
 #
 # Ask the same questions each time, in this order. **Is it the compiler?**
 
+
 # %%
-report = kit.check(brighten, tuned, reference=lambda src: {"out": src * 10 + 1})
+def image(rows=4, columns=8):
+    return {"src": np.arange(rows * columns, dtype="int32").reshape(rows, columns)}
+
+
+report = kit.check(brighten, tuned, inputs=image, reference=lambda src: {"out": src * 10 + 1})
 report.verdict
 
 # %% [markdown]
@@ -155,7 +161,7 @@ hunt
 
 # %% tags=["claim"]
 assert (report.step, report.lowering_pass) == ("vectorize", "VectorizeLoop")
-assert not report.outputs["out"].differs[:, 3::4].any()
+assert report.outputs["out"].wrong == 24
 assert done.returncode == 1
 assert reduced.confirmed
 assert hunt.groups
@@ -175,7 +181,8 @@ assert hunt.groups
 #
 # ## Exercises
 #
-# **1. Reduce by hand.** Keep the bug, with only two steps and two cells of `out`.
+# **1. Reduce by hand.** The reducer only cuts, and a person can often do better. Keep the bug,
+# with only two steps and two cells of `out`.
 
 # %% tags=["stub"]
 rows, columns = 4, 8

@@ -22,9 +22,11 @@ from pathlib import Path
 
 import jupytext
 import nbformat
+import numpy as np
 from nbclient import NotebookClient
 from nbformat import NotebookNode, v4
 from PIL import Image
+from scipy.spatial import KDTree
 
 from kit.lab import keep_pictures
 
@@ -109,8 +111,14 @@ def executed(name: str) -> NotebookNode:
 
 
 def quantised(png: str) -> str:
-    image = Image.open(BytesIO(base64.b64decode(png))).convert("RGB")
-    small = image.quantize(192, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    """Keeps the 256 commonest colours exactly, since each has a meaning. The rest are edges."""
+    pixels = np.asarray(Image.open(BytesIO(base64.b64decode(png))).convert("RGBA"))
+    codes, index, counts = np.unique(pixels.view("u4"), return_inverse=True, return_counts=True)
+    colours = codes.view("u1").reshape(-1, 4)[:, :3]
+    palette = colours[np.argsort(-counts, kind="stable")[:256]]
+    nearest = KDTree(palette).query(colours)[1].astype("u1")
+    small = Image.fromarray(nearest[index].reshape(pixels.shape[:2]))
+    small.putpalette(palette.tobytes())
     small.save(file := BytesIO(), "png", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 

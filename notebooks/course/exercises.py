@@ -46,7 +46,8 @@ def four_cells(program: object, schedule: object) -> str:
 
 @exercise("full-interval", "Which loop makes 8 neighbouring cells in each of its iterations?")
 def full_interval(program: object, schedule: object) -> str:
-    require_right(report := kit.check(program, schedule))
+    ramp = np.arange(32, dtype="float32")
+    require_right(report := kit.check(program, schedule, inputs={"A": ramp, "B": ramp}))
     owners = [name for name, _ in events(report, "write")]
     pieces = [len(list(run)) for name, run in groupby(owners) if name == "E"]
     if pieces != [8] * 4:
@@ -196,7 +197,7 @@ def safe_fusion(text: str) -> str:
 def safe_tiles(text: str, height: int, width: int) -> str:
     if min(height, width) < 1 or not 1 < min(height, 4) * min(width, 4) < 16:
         raise Miss("A tile must have more than one cell, and fewer than all 16.")
-    require_right(kit.check(text, passes=f"affine-loop-tile=tile-sizes={height},{width}"))
+    require_right(kit.check(text, passes=f"--affine-loop-tile=tile-sizes={height},{width}"))
     return (
         "These tiles reverse no dependence. Compare their order with the source's: what is gained?"
     )
@@ -240,7 +241,8 @@ def by_hand(program: object, schedule: object) -> str:
 
 @exercise("work-around", "Attach mid at a loop outside the lanes.")
 def work_around(program: object, schedule: object) -> str:
-    require_right(report := kit.check(program, schedule))
+    image = {"src": np.arange(32, dtype="int32").reshape(4, 8)}
+    require_right(report := kit.check(program, schedule, inputs=image))
     trace = report.trace(last_step(report))
     loops = [site for site in trace.sites if site.kind == "write"][-1].loops  # the store to out
     if not any(trace.loops[k].kind.startswith("vector") for k in loops):
