@@ -97,7 +97,7 @@ def _facts(path: Path) -> dict[str, Any]:
         facts = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise KitError(f"{path}: {error}") from None
-    if "format" not in facts:
+    if not isinstance(facts.get("format"), int):
         raise KitError(f"{path} needs the line `format = {FORMAT}`")
     if facts["format"] != FORMAT:
         raise KitError(
@@ -125,6 +125,10 @@ def _check_types(facts: dict[str, Any]) -> None:
     for name, values in facts.get("ranges", {}).items():
         if not isinstance(values, list) or not values:
             raise KitError(f"the range of {name} must be a list of its values")
+    for key, value in facts.get("expected", {}).items():
+        kind = {"wrong": int, "needs": list}.get(key, str)
+        if not isinstance(value, kind):
+            raise KitError(f"the expected {key} must be {wording[kind]}")
     for name, value in facts.get("tolerance", {}).items():
         if not isinstance(value, int | float) or not value >= 0:
             raise KitError(f"{name} must be a number, 0 or more")

@@ -24,6 +24,7 @@ MISCOMPILED = {
     "idle-lane": ("rfactor", None, "read-before-write"),
     "shared-scratch": ("vectorize", "VectorizeLoop", "wrong-dataflow"),
     "unshifted-start": (None, "CanonicalizeLoop", "wrong-dataflow"),
+    "lost-border": ("reverse_compute_at", None, "never-written"),
     "swapped-outputs": ("canonicalize", None, "wrong-dataflow"),
     "freed-copy": (COPY, None, "use-after-free"),
     "dropped-store": ("affine-scalrep", None, "never-written"),
@@ -143,6 +144,7 @@ def test_another_release(name, release, cause):
         ("zero-padded-max", "multiple", 3),
         ("late-init", "factor", 3),
         ("idle-lane", "lanes", 3),
+        ("lost-border", "shift", 0),
         ("unshifted-start", "from_zero", True),
     ],
 )

@@ -320,6 +320,8 @@ def test_a_users_case_folder_works_like_a_case(kit):
     ("text", "message"),
     [
         ('title = "x"', "needs the line `format = 1`"),
+        ('format = "1"', "needs the line `format = 1`"),
+        ('format = 1\n[expected]\nwrong = "4"', "the expected wrong must be a whole number"),
         ("format = 2", "this kit reads format 1"),
         ("format = 1\ntitle = x", "line 2"),
         ('format = 1\ntitel = "x"', "did you mean title"),
