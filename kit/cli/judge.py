@@ -41,6 +41,8 @@ def experiments(arguments: Namespace) -> list[Experiment]:
 def check(arguments: Namespace) -> int:
     first, *others = experiments(arguments)
     reports = _by_release([first, *others]) if others else [Report._of(first)]
+    for report in reports:
+        report._diagnosis.settle()
     if arguments.json:
         objects = [report.to_dict() for report in reports]
         print(json.dumps(objects if others else objects[0], indent=2))

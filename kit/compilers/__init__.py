@@ -114,8 +114,11 @@ class Backend(Protocol):
         but becomes the last step.
         """
 
-    def build(self, plan: Plan, steps: Sequence[str]) -> Build:
-        """Applies the named steps, in order. Raises Refused or Unrunnable."""
+    def build(self, plan: Plan, steps: Sequence[str], hasty: bool = False) -> Build:
+        """Applies the named steps, in order. Raises Refused or Unrunnable.
+
+        If `hasty`, any failure may be called Unrunnable, to save finding out whose it is.
+        """
 
 
 def backend(name: str) -> Backend:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from kit.compilers import Run
@@ -26,7 +25,7 @@ class Tolerance:
     def slack(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
         """How far a float may be from each of `values`. `rounding` is the tracer's error bound."""
         size = np.abs(values.astype("f8"))
-        kind = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+        kind = np.finfo(dtype)
         if self.given:
             return np.asarray((self.atol or 0) + (self.rtol or 0) * size)
         if rounding is None:

@@ -78,13 +78,17 @@ class Investigation:
             return replace(base, verdict="crashed", reason=reason)
         return base
 
-    def outcome(self, steps: Steps, run: bool = True) -> Outcome:
-        """Without `run`, the trace alone decides where it can, which is quicker."""
+    def outcome(self, steps: Steps, run: bool = True, hasty: bool = False) -> Outcome:
+        """Without `run`, the trace alone decides where it can, which is quicker.
+
+        If `hasty`, steps that do not build may be `undecided` in place of `rejected`.
+        """
         shows_fault = self.base.verdict == "source-at-fault" and self.base.wanted
         if self.base.verdict and not shows_fault:
             return Outcome(self.base.verdict, jobs.Evidence(""), self.base.reason)
-        run = run or (jobs.examine, steps, True) in self._answers
-        harvest = self._once(jobs.examine, steps, run)
+        run = run or (jobs.examine, steps, True, False) in self._answers
+        hasty = hasty and (jobs.examine, steps, run, False) not in self._answers
+        harvest = self._once(jobs.examine, steps, run, hasty)
         harvest.items[:] = [x for x in harvest.items if x][-1:]  # it holds all that came before
         return decide(self.base, harvest)
 

@@ -72,14 +72,16 @@ class Recording:
     problem: str = ""  # why it has no text, or no trace
 
 
-def examine(base: Baseline, steps: Sequence[str], run: bool) -> Iterator[Evidence | None]:
+def examine(
+    base: Baseline, steps: Sequence[str], run: bool, hasty: bool
+) -> Iterator[Evidence | None]:
     """Traces the last stage, then runs it if `run` is set or if there is no trace.
 
     None is a sign of life, since the time limit is for one trace or one run.
     """
     known = Evidence()
     try:
-        build = compilers.backend(base.plan.compiler).build(base.plan, steps)
+        build = compilers.backend(base.plan.compiler).build(base.plan, steps, hasty)
         yield (known := replace(known, doing="compiling", dropped=build.dropped))
         last = _stages(build)[-1][1]
         yield (known := replace(known, doing="tracing", lowered=last is not build))

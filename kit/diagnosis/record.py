@@ -62,15 +62,20 @@ class Diagnosis:
         # A race counts in earlier stages only if it survives to the last.
         self.races = any(x.event == Event.RACE for x in (traced.trace.faults if traced else ()))
 
-    def probe(self, steps: Steps) -> Outcome:
+    def probe(self, steps: Steps, hasty: bool = False) -> Outcome:
         """Traces are enough, unless only the run showed the mistake."""
         if steps == self.steps:
             return self.outcome
         only_in_run = self.verdict == "miscompiled" and not self.outcome.trace_wrong
-        return self.investigation.outcome(steps, run=only_in_run)
+        return self.investigation.outcome(steps, only_in_run, hasty)
 
-    def _probes(self, choices: Sequence[Steps]) -> "closing[Any]":
-        return closing(cast(Any, sandbox.together(partial(self.probe, steps) for steps in choices)))
+    def _probes(self, choices: Sequence[Steps], hasty: bool = False) -> "closing[Any]":
+        probes = (partial(self.probe, steps, hasty) for steps in choices)
+        return closing(cast(Any, sandbox.together(probes)))
+
+    def settle(self) -> None:
+        """Works out the blame and the cause at once, which is quicker than one after the other."""
+        list(sandbox.together([lambda: self.needs, lambda: self.finding and self.history(SOURCE)]))
 
     @property
     @_kept
@@ -111,14 +116,17 @@ class Diagnosis:
         if not self.step:
             return []
         kept = self.steps[: self.steps.index(self.step) + 1]
+        start = 0  # those that had to stay a moment ago are tried last
         while True:
-            fewer = [tuple(x for x in kept if x != name) for name in kept]
-            with self._probes(fewer) as outcomes:
+            turns = kept[start:] + kept[:start]
+            fewer = [tuple(x for x in kept if x != name) for name in turns]
+            with self._probes(fewer, hasty=True) as outcomes:
                 pairs = zip(fewer, outcomes, strict=True)
                 found = next((x for x in pairs if x[1].verdict == "miscompiled"), None)
             if not found:
                 return list(kept)
             steps, outcome = found
+            start = kept.index(turns[fewer.index(steps)])
             kept = tuple(x for x in steps if x not in (outcome.evidence.dropped or ()))
 
     @property

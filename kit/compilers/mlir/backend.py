@@ -49,8 +49,10 @@ def plan(
     yield Plan("mlir", toolchain.version, text, described, parameters, settings, payload)
 
 
-def build(plan: Plan, steps: Sequence[str]) -> "Build":
+def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
     built = Build(plan, steps)
+    if built.lowered.status and hasty and built.traceable == len(steps):
+        raise Unrunnable(built.lowered.reason)
     if built.lowered.status and built.pretty.status:
         raise built.refusal()
     return built

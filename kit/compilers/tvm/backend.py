@@ -100,7 +100,7 @@ def _passes(functions: Functions) -> Mapping[str, Any]:
     return found
 
 
-def build(plan: Plan, steps: Sequence[str]) -> "Build":
+def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
     return Build(plan, pickle.loads(plan.payload), steps)
 
 
