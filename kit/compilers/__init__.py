@@ -117,7 +117,8 @@ class Backend(Protocol):
     def build(self, plan: Plan, steps: Sequence[str], hasty: bool = False) -> Build:
         """Applies the named steps, in order. Raises Refused or Unrunnable.
 
-        If `hasty`, any failure may be called Unrunnable, to save finding out whose it is.
+        If `hasty`, only the verdict is wanted: the nest may lack names and lines, and any
+        failure may be called Unrunnable, to save finding out whose it is.
         """
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kit import sandbox
 from kit.compilers import Plan, choice
-from kit.diagnosis import inputs, jobs
+from kit.diagnosis import inputs, jobs, server
 from kit.diagnosis.baseline import Baseline
 from kit.diagnosis.compare import Tolerance
 from kit.diagnosis.establish import NEEDS_RELEASE, establish
@@ -23,16 +23,12 @@ Steps = tuple[str, ...]
 _LOGGED_BYTES = 1 << 30  # of the recordings that are kept
 
 
-def server(experiment: Experiment) -> str:
-    return f"{jobs.__name__} kit.compilers.{choice.likely(experiment.script)}.backend"
-
-
 class Investigation:
     """All that is known of an experiment, whichever of its steps are on."""
 
     def __init__(self, experiment: Experiment, unread: tuple[str, str] | None = None) -> None:
         """`unread` is a compiler's version, and why it cannot read the program."""
-        self.experiment, self._server = experiment, server(experiment)
+        self.experiment, self._server = experiment, server(choice.likely(experiment.script))
         self._answers: dict[tuple[object, ...], Any] = {}
         self._recordings: dict[tuple[object, ...], jobs.Recording] = {}
         if unread:

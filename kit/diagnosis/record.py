@@ -90,12 +90,12 @@ class Diagnosis:
         """The first step that goes wrong after the longest prefix of steps that is right."""
         if self.verdict != "miscompiled":
             return None
-        guilty, lengths = len(self.steps), range(len(self.steps) - 1, -1, -1)
-        with self._probes([self.steps[:k] for k in lengths]) as outcomes:
-            for length, each in zip(lengths, outcomes, strict=True):
-                if each.verdict == "right":
-                    break
-                guilty = length if each.verdict == "miscompiled" else guilty
+        guilty = len(self.steps)
+        for length in reversed(range(len(self.steps))):
+            verdict = self.probe(self.steps[:length]).verdict
+            if verdict == "right":
+                break
+            guilty = length if verdict == "miscompiled" else guilty
         return self.steps[guilty - 1] if guilty else None
 
     @property

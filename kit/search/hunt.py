@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from kit import sandbox
 from kit.compilers import search
-from kit.diagnosis import jobs
+from kit.diagnosis import server
 from kit.diagnosis.investigation import Investigation
 from kit.diagnosis.record import Diagnosis
 from kit.diagnosis.summary import counted
@@ -63,10 +63,10 @@ def suspects(seed: int, count: int, compiler: str = "tvm") -> list[str]:
 
 def _batch(compiler: str, seed: int, numbers: range) -> list[str]:
     """A trial yields its script just before it runs, then whether the run was wrong."""
-    found, server = [], f"{jobs.__name__} kit.compilers.{compiler}.backend"
+    found = []
     while numbers:
         job = partial(search.call, compiler, "fuzz", "trials", seed, numbers)
-        items = sandbox.collect(job, _LIMITS, server).items
+        items = sandbox.collect(job, _LIMITS, server(compiler)).items
         endings = [*items, True][1:]  # a run that never answered has died or hung
         found += [
             x for x, wrong in zip(items, endings, strict=True) if isinstance(x, str) and wrong

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from kit.compilers import Plan, Refused, Run, Stage, Unrunnable
@@ -50,7 +51,7 @@ def plan(
 
 
 def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
-    built = Build(plan, steps)
+    built = Build(plan, steps, hasty)
     if built.lowered.status and hasty and built.traceable == len(steps):
         raise Unrunnable(built.lowered.reason)
     if built.lowered.status and built.pretty.status:
@@ -61,8 +62,10 @@ def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
 class Build:
     """One call of mlir-opt makes the steps and the kit's loops. The rest is on demand."""
 
-    def __init__(self, plan: Plan, names: Sequence[str]) -> None:
+    def __init__(self, plan: Plan, names: Sequence[str], hasty: bool = False) -> None:
         self.plan, self.names = plan, list(names)
+        # Places in the source are half of what there is to parse, and a verdict needs none.
+        self.form = [x for x in opt.GENERIC if not (hasty and "debuginfo" in x)]
         self.program: Program = plan.payload
         self.passes = [self.program.passes[name] for name in names]
         self.traceable = lowering.traceable(self.names)
@@ -76,14 +79,22 @@ class Build:
     def call(self, text: str, *arguments: str) -> opt.Outcome:
         return opt.call(self.program.toolchain, text, *self.program.flags, *arguments)
 
+    @cached_property
+    def script(self) -> Path | None:
+        return lowering.script_for(" ".join([self.plan.source, *self.names]), self.plan.version)
+
+    def own_passes(self, count: int) -> list[str]:
+        first = lowering.interpreting(self.script) if self.script else []
+        return first + lowering.to_loops(self.plan.source, self.names[:count])
+
     def to_loops(self, count: int) -> opt.Outcome:
-        own = lowering.to_loops(self.plan.source, self.names[:count])
-        outcome = self.apply(count, own, *opt.GENERIC)
+        own = self.own_passes(count)
+        outcome = self.apply(count, own, *self.form)
         if outcome.status and "restrict" in outcome.said:
-            outcome = self.apply(count, lowering.without_analysis(own), *opt.GENERIC)
+            outcome = self.apply(count, lowering.without_analysis(own), *self.form)
             if outcome.status:
-                text = lowering.unaliased(self.apply(count, (), *opt.GENERIC).text)
-                outcome = self.call(text, opt.pipeline(own), *opt.GENERIC) if text else outcome
+                text = lowering.unaliased(self.apply(count, (), *self.form).text)
+                outcome = self.call(text, opt.pipeline(own), *self.form) if text else outcome
         return outcome
 
     @cached_property
@@ -123,8 +134,8 @@ class Build:
     def module(self) -> str:
         outcome = self.lowered
         if not outcome.status:
-            passes = opt.pipeline(lowering.TO_LLVM)
-            outcome = self.call(outcome.text, passes, "--mlir-print-local-scope")
+            text, passes = lowering.in_one_memory(outcome.text), opt.pipeline(lowering.TO_LLVM)
+            outcome = self.call(text, passes, "--mlir-print-local-scope")
         if outcome.status:
             raise Unrunnable(f"the kit's own lowering failed: {outcome.reason}")
         return harness.around(outcome.text, self.plan)
