@@ -5,7 +5,7 @@
 # promises that the answer stays the same. This course is about the times when it does not.
 #
 # You need Python and NumPy, and nothing else. This tour takes five minutes, and checks your set-up.
-# Run a cell with **Shift+Enter**.
+# Run each grey box of code with **Shift+Enter**.
 
 # %%
 import kit
@@ -13,18 +13,19 @@ import kit
 # %% [markdown]
 # ## A wrong number
 #
-# The program below should make `E = 5 * A`, for 1024 numbers. The compiler TVM was asked to
-# rearrange its loops in five *steps*, and accepted each of them.
+# A small program should make `E = 5 * A`. We call an array's elements its *cells*. `E` has 1024.
+# The compiler TVM was asked to rearrange the program's loops in five *steps*, and accepted each.
 #
-# Run the cell, then **untick `reorder`** on the left.
+# Run the next line, and look at the three grids at the top. Then **untick `reorder`** on the left.
+# Tick it again, and click one of the wrong cells to see how it was made. The small print and the
+# lower panels can wait for lessons 01 and 02.
 
 # %%
 kit.explore("strided-producer")
 
 # %% [markdown]
-# This widget is the *explorer*. At each click the real compiler builds the program again, and the
-# kit runs it. Tick `reorder` again, and click one of the wrong cells to see how it was made. The
-# panels further down can wait for lesson 02.
+# This widget is the *explorer*. For each choice of steps, the real compiler builds the program
+# anew, and the kit runs it.
 #
 # Without the widget, `kit.check` gives the same findings as a *report*.
 
@@ -58,7 +59,7 @@ report.figure("why", buffer="E", index=16)
 # ## Six cases
 #
 # The course starts from six cases, each written after a public bug report or fix. The last two use
-# a second compiler, MLIR. If you have not run `kit setup`, the next cell first downloads two
+# a second compiler, MLIR. If you have not run `kit setup`, the next box first downloads two
 # releases of it, about 130 MB each.
 
 # %%
@@ -101,4 +102,5 @@ for name in tvm_cases + mlir_cases:
 # Each lesson asks you to predict before you look, and has exercises that check themselves on the
 # real compiler. Solved versions are in the folder `solutions`.
 #
-# A saved notebook shows a still picture where an explorer was. Run the cell to get the controls.
+# A lesson opens with saved results, and a still picture where an explorer will be. To keep the
+# suspense, begin with Edit → Clear Outputs of All Cells.

@@ -63,7 +63,7 @@ def double(A: T.Buffer((4, 4), "int32"), B: T.Buffer((4, 4), "int32")):
 #
 # *Spatial* is a promise that each value of the axis makes a cell of its own, in any order.
 #
-# Compile it to machine code, and call it.
+# Compile it to machine code, and call it. The target `llvm` means this computer's processor.
 
 # %%
 compiled = tvm.compile(double, target="llvm")
@@ -130,7 +130,7 @@ print(threes.ir())
 #
 # The statement has not changed. Only the axis `vj` is fed differently, and `T.where` is a *guard*
 # that skips the iterations that do not fit. The kit draws the same nest with less to read. Its
-# line numbers are those of the cell that holds the program: **Shift+L** shows them.
+# line numbers count from the top of the box that holds the program: **Shift+L** shows them.
 
 # %%
 threes.figure("nest")
@@ -240,8 +240,12 @@ assert (tiled.verdict, writes.sum()) == ("right", 12)
 assert "alloc_buffer((6,)" in tiled.ir("CompactBufferAllocation")
 
 # %% [markdown]
-# Now try the controls. Untick `compute_at`, and tick it again. Scroll down to the **stage** slider,
-# and watch the loop nest as you move it. Then drag **time** to replay the reads and writes.
+# The explorer has all these views together. The kit has made up the inputs, since we gave none.
+#
+# - Untick `compute_at`, and tick it again.
+# - Move the **stage** slider, and watch the loop nest at the bottom.
+# - Choose `B` in the menu beside **time**, and drag **time** to replay the accesses. The small
+#   grids show each buffer's *coverage*: which cells have been written or read so far.
 
 # %%
 kit.explore(tiled)
@@ -249,7 +253,7 @@ kit.explore(tiled)
 # %% [markdown]
 # ## Exercises
 #
-# Edit a cell and run it. Its last line tries your answer on the real compiler.
+# Edit the code and run it. Its last line tries your answer on the real compiler.
 #
 # **1. Write TensorIR.** Make `steps` compute `np.diff(A)`: each cell of `D` is the next cell of `A`
 # minus this one.

@@ -68,8 +68,8 @@ def schedule(sch, factor=4):
 
 
 # %% [markdown]
-# The report had 1024 cells and a factor of 16. With 32 and 4 we can see every cell. `E` should be
-# 0, 5, 10 and so on.
+# The bug report had 1024 cells and a factor of 16. With 32 and 4 we can see every cell. `E`
+# should be 0, 5, 10 and so on.
 
 # %%
 report = kit.check(program, schedule, inputs=ramps)
@@ -82,7 +82,7 @@ report.figure("result")
 np.flatnonzero(~report.outputs["E"].differs)
 
 # %% [markdown]
-# **Predict.** The report guesses that part of `E` is never computed. What do you think?
+# **Predict.** The bug report guesses that part of `E` is never computed. What do you think?
 #
 # - **a.** The guess is right: nothing writes the wrong cells.
 # - **b.** Every cell is written once, some of them with bad values.
@@ -96,7 +96,7 @@ course.predict("never-written", "?")
 #
 # Untick one step at a time, and tick it again. Which ones make no difference? (Unticking `split`
 # also switches off the steps that use its loops.) Watch the headline and the grids. The small print
-# gives away the ending.
+# gives away the ending. The mark beside a step is the verdict if the schedule stopped there.
 
 # %%
 kit.explore(report)
@@ -216,7 +216,7 @@ np.array_equal(np.isnan(model), small.outputs["E"].differs)
 # Our model gives exactly the compiler's wrong cells. The last lane rewrites `E[3]` to `E[31]`, from
 # a `D` that holds only every fourth cell. The first three cells of `E` are out of its reach.
 #
-# The same goes at the report's own size.
+# The same goes at the bug report's own size.
 
 # %%
 full = kit.check(program, schedule, inputs=ramps, n=1024, factor=16)

@@ -83,7 +83,7 @@ cell
 
 # %% [markdown]
 # The trace keeps track of each byte, so it sees this directly. Untick `skip-cast` to get today's
-# TVM. With the step on, open the tab **C** at the bottom, and find the store of one byte.
+# TVM. If you read C, turn the step on again, and find the one-byte store in the tab **C**.
 
 # %%
 kit.explore(report)
@@ -116,8 +116,7 @@ print(report.ir("skip-cast"))
 course.predict("error-or-cast", "?")
 
 # %% [markdown]
-# Here is our `copy` as TVM read it. We wrote no cast. (TVM prints the only cell of a buffer with no
-# index.)
+# Here is our `copy` as TVM read it. We wrote no cast.
 
 # %%
 print(copy)

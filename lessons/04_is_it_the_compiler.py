@@ -82,6 +82,7 @@ course.writes(empty, "Y")
 # %% [markdown]
 # Nothing writes row 0. The program has a second, *heterogeneous* form, in which each relation `r`
 # keeps its own list of `rows`, and each listed row its own edges, with a weight `A[e]`.
+# `starts[r] + place` is the position of a row in those lists.
 
 # %%
 shared = kit.check("sparse-rgcn", separate_sizes=True, hetero=True, shared_row=True)

@@ -57,8 +57,9 @@ print(kit.check(add, passes="canonicalize").ir())
 #
 # ## The symptom
 #
-# The report's program, made smaller, fills two tensors of two rows. Each row of the first should be
-# `b`, and each row of the second `a`.
+# The bug report's program, made smaller, fills two tensors of two rows. Each row of the first
+# should be `b`, and each row of the second `a`. The Python function only offers two variations:
+# read the MLIR that is printed below it.
 
 
 # %%
@@ -188,8 +189,8 @@ assert "shared_outs(%arg3" in report.ir()
 #
 # ## The cure
 #
-# The rule [was mended](https://github.com/llvm/llvm-project/pull/189162) in March 2026, later than
-# the releases in this kit. With these, write the inserts in the order of the outputs.
+# The faulty rewrite [was mended](https://github.com/llvm/llvm-project/pull/189162) in March 2026,
+# later than the releases in this kit. With these, write the inserts in the order of the outputs.
 #
 # ## Exercises
 #
@@ -277,7 +278,7 @@ course.check("aim", three.replace("%c into %z", "%c into %x").replace("%a into %
 # ## What to remember
 #
 # - An MLIR program is operations on values that never change. A pass rewrites it.
-# - A valid program need not be the same program. The verifier checks only the first.
+# - A valid program need not be the same program. The verifier checks only that it is valid.
 # - Give each input different values. If `a` equals `b`, a swap cannot be seen.
 #
 # Next: [06 A copy that was freed](06_a_freed_copy.ipynb).

@@ -84,7 +84,7 @@ passes[8], report.step
 # | `memref<4xi32>` | a buffer. Unlike a tensor, it has an address and can be changed |
 # | `memref.alloc`, `memref.dealloc` | get memory, and *free* it: give it back for other uses |
 # | `affine.for`, `affine.load`, `affine.store` | a loop, a read and a write |
-# | `^test:` | a label. It starts a *basic block*, a run of operations with no jump into it |
+# | `^test:` | a label. It starts a run of operations, and can take arguments |
 # | `cf.br`, `cf.cond_br` | jump to a label; jump to one of two labels |
 #
 # By the ninth pass, the while loop has become labels and jumps, and is long. Here is a short
@@ -126,8 +126,8 @@ kit.explore(small)
 # %% [markdown]
 # ## One cell's story
 #
-# The pass's buffers have no names in the source, so the kit calls them `temp`. Follow `z[0]` down:
-# it comes from a read of `temp` after `temp` was freed. In MLIR's text that buffer is `%alloc`.
+# The pass's buffers have no names in the source, so the kit calls them `temp`. The explorer's story
+# of `z[0]` ends at a read of `temp` after `temp` was freed. In MLIR's text that buffer is `%alloc`.
 # These are the lines that mention it, with the labels and jumps.
 
 # %%

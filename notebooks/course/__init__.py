@@ -1,12 +1,8 @@
 """Marks the lessons' predictions and exercises. Reading this folder spoils them."""
 
-import marshal
 import textwrap
 import tomllib
 from pathlib import Path
-from types import CodeType
-
-import cloudpickle
 
 from course import exercises
 from course.browser import gallery
@@ -14,9 +10,6 @@ from course.marking import EXERCISES, Miss, writes
 from kit import KitError
 
 __all__ = ["check", "exercises", "gallery", "predict", "writes"]
-
-# cloudpickle 3.1.3 erases a function's file name, by which TVMScript finds its text in a cell.
-cloudpickle.Pickler.dispatch_table[CodeType] = lambda code: (marshal.loads, (marshal.dumps(code),))
 
 _PREDICTIONS = tomllib.loads(Path(__file__).with_name("predictions.toml").read_text("utf-8"))
 
