@@ -40,6 +40,8 @@ def against_source(ours: History, theirs: History, name: str, flat: int) -> Find
         return dataflow(f"reads {extra} before it is updated; the source reads it after", culprit)
     if apart.kind == "constants":
         extra = f"{ours.label(culprit)} = {show(culprit.value)}"
+        if lost == ours.label(culprit):
+            lost += f" = {show(apart.lost[0].value)}"
     else:  # the buffer that handed over the wrong input, if the program made one
         culprit = next((x for x, parents in ours.ancestry(root) if culprit in parents), root)
     instead = f"where the source uses {lost}" if lost else "which the source does not use for it"

@@ -18,9 +18,8 @@ import tomli_w
 
 from kit import catalog, sandbox
 from kit.compilers import search
-from kit.diagnosis import summary
+from kit.diagnosis import server, summary
 from kit.diagnosis.history import show
-from kit.diagnosis.investigation import server
 from kit.diagnosis.record import Diagnosis
 from kit.errors import KitError
 from kit.search.shrinker import shows
@@ -80,7 +79,7 @@ def contents(d: Diagnosis, origin: Origin) -> Contents:
     command = f"{'python' if script.endswith('.py') else 'sh'} {script}"
     files[experiment.script.path] = experiment.script.text.encode()
     patient = replace(limits, seconds=3 * limits.seconds + 30)  # it waits out a hang itself
-    ran = sandbox.collect(partial(_reproduce, files, script), patient, server(experiment))
+    ran = sandbox.collect(partial(_reproduce, files, script), patient, server(plan.compiler))
     made = Contents(files, command, ran.items == [1])
     if experiment.inputs:
         np.savez_compressed(arrays := io.BytesIO(), allow_pickle=False, **experiment.inputs)

@@ -21,6 +21,7 @@ _FIXED = Path(__file__).with_name("harness.mlir").read_text(encoding="utf-8")
 _LIBC = re.compile(r"@(fork|waitpid|mmap|write|pwrite|raise)\b(?![.$])")
 _DECLARATION = re.compile(r"^ *llvm\.func (?:\w+ )*@(\w+)\(.*[^{\n]$", re.MULTILINE)
 _NOT_LOWERED = re.compile(r'^ *(?:%.*? = )?"?((?!llvm\.|omp\.)[a-z_]\w*\.[\w.]+)', re.MULTILINE)
+_SCRIPT = re.compile(r"^  (?:module .*)?transform\..*\{\n(?:.*\n)*?  \}.*\n", re.MULTILINE)
 _PTR = "!llvm.ptr"
 
 
@@ -36,6 +37,7 @@ def layout(plan: Plan) -> tuple[list[int], int]:
 
 def around(module: str, plan: Plan) -> str:
     """All but the main function, which depends on the sets."""
+    module = _SCRIPT.sub("", module)  # a transform script has done its work by now
     if left := _NOT_LOWERED.findall(module):
         name = min(left, key=lambda name: name.startswith("builtin."))  # casts are only a symptom
         raise Unrunnable(f"the kit cannot lower {name} to LLVM")

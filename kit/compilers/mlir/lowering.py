@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 _TENSORS = r"tensor|tosa\."
 _BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops}"
@@ -52,6 +53,26 @@ _UNTRACEABLE = re.compile(r"-to-(llvm|spirv|emitc|openmp|gpu|nvvm|rocdl)|^async-
 def to_loops(source: str, steps: Sequence[str]) -> list[str]:
     words = " ".join([re.sub(r"//.*", "", source), *steps, "<steps>" * bool(steps)])
     return [text for trigger, text in _TO_LOOPS if re.search(trigger, words)]
+
+
+def script_for(text: str, version: str) -> Path | None:
+    """The transform script that a module needs, if it has operations that no pass lowers."""
+    old = int(version.partition(".")[0]) < 21
+    if re.search(r"linalg\.softmax|[.-](un)?pack\b" + r"|tensor\.concat" * old, text):
+        return Path(__file__).with_name("decompose-20.mlir" if old else "decompose.mlir")
+    return None
+
+
+def interpreting(script: Path) -> list[str]:
+    return [
+        f'transform-preload-library{{transform-library-paths="{script}"}}',
+        "transform-interpreter{entry-point=kit_decompose}",
+    ]
+
+
+def in_one_memory(module: str) -> str:
+    """A CPU has one memory, and `free` takes no pointer into another. repro.sh does the same."""
+    return re.sub(r"(memref<[^<>]*|>), \d+>", r"\1>", module)
 
 
 def without_analysis(passes: Sequence[str]) -> list[str]:

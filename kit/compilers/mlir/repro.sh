@@ -3,6 +3,7 @@
 # Exit status: 1 while they differ, 0 once they agree, 125 if it cannot be tried.
 # The tools come from $MLIR_ROOT (an LLVM build or installation) if that is set; else from where
 # this was first seen, if that is on this machine; else from PATH.
+here=$(dirname "$0")
 passes=@@passes
 lowering=@@lowering
 version=@@version
@@ -10,7 +11,6 @@ build=@@build
 entry=@@entry
 
 give_up() { echo "repro.sh: $1" >&2; exit 125; }
-here=$(dirname "$0")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 [ "$(uname)" = Darwin ] && cache=$HOME/Library/Caches
 root=${MLIR_ROOT:-${build:-${MISCOMPILE_KIT_CACHE:-$cache/miscompile-kit}/mlir-$version}}
@@ -28,8 +28,11 @@ trap 'rm -rf "$work"' EXIT
 
 opt() { "$root/bin/mlir-opt" --mlir-print-local-scope @@flags "$@" || give_up "mlir-opt failed"; }
 
+# The runner knows neither memory spaces nor transform scripts.
 lower() {
-  opt "$lowering" "$1" -o "$work/lowered.mlir"
+  sed -E 's/(memref<[^<>]*|>), [0-9]+>/\1>/g' "$1" >"$work/plain.mlir"
+  opt "$lowering" "$work/plain.mlir" -o "$work/whole.mlir"
+  sed -E '/^  (transform\.|module .*transform\.).*\{$/,/^  \}/d' "$work/whole.mlir" >"$work/lowered.mlir"
   [ -f "$here/driver.mlir" ] || return 0
   opt "$lowering" "$here/driver.mlir" -o "$work/driver.mlir"
   { grep -v '^}' "$work/lowered.mlir"; grep -v '^module' "$work/driver.mlir" | grep -vF "func @$entry("; } |

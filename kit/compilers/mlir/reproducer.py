@@ -25,7 +25,7 @@ def files(
     """The reproducer first."""
     built = backend.Build(plan, steps)
     program, entry = built.program, built.program.entry
-    to_loops = lowering.to_loops(plan.source, steps)
+    to_loops = built.own_passes(len(steps))
     if built.apply(len(steps), to_loops).status:
         to_loops = lowering.without_analysis(to_loops)
     own_build = experiment.release != plan.version
@@ -45,7 +45,11 @@ def files(
     }
     template = _Script(Path(__file__).with_name("repro.sh").read_text(encoding="utf-8"))
     quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
+    if script := built.script:
+        quoted["lowering"] = quoted["lowering"].replace(str(script.parent), "'\"$here\"'")
     yield "repro.sh", template.substitute(quoted, flags=shlex.join(program.flags)).encode()
+    if script:
+        yield script.name, script.read_bytes()
     if driven:
         yield "driver.mlir", _driver(plan, sample).encode()
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from kit.compilers import Plan, Run, Unrunnable
+from kit.compilers import Crashed, Plan, Run, Unrunnable
 from kit.compilers.mlir import harness, opt
 from kit.compilers.poison import GUARD_BYTES, guard
 from kit.errors import describe_exit
@@ -37,9 +37,12 @@ def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]]) -> Iterato
 
 def _call(module: str, plan: Plan, files: list[int]) -> opt.Outcome:
     toolchain = plan.payload.toolchain
-    libraries = [f"--shared-libs={path}" for path in toolchain.libraries]
+    flags = [f"--shared-libs={path}" for path in toolchain.libraries]
+    if "@mlirAsyncRuntime" in module:  # only an explicit level splits coroutines
+        runtime = sorted(toolchain.libraries[0].parent.glob("libmlir_async_runtime.*"))[:1]
+        flags += ["-O0", *(f"--shared-libs={path}" for path in runtime)]
     done = subprocess.run(
-        [toolchain.runner, "-e", "kit_main", "--entry-point-result=void", *libraries],
+        [toolchain.runner, "-e", "kit_main", "--entry-point-result=void", *flags],
         input=harness.with_main(module, files, harness.layout(plan)[1]),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -65,9 +68,11 @@ def _image(plan: Plan, arrays: Mapping[str, Array]) -> bytearray:
 
 def _read(plan: Plan, arrays: Mapping[str, Array], image: bytes, runner: opt.Outcome) -> Run:
     (status,) = struct.unpack_from("i", image)
-    if status == _NOT_RUN and runner.status >= 0:
+    if status == _NOT_RUN and runner.status < 0:  # the program itself dies in a child
+        raise Crashed(f"the runner died while compiling ({runner.reason})")
+    if status == _NOT_RUN:
         raise Unrunnable(f"the runner cannot run this program: {runner.reason}")
-    ending = runner.status if status == _NOT_RUN else os.waitstatus_to_exitcode(status)
+    ending = os.waitstatus_to_exitcode(status)
     starts, length = harness.layout(plan)
     outputs, spilled = {}, []
     for parameter, start in zip(plan.parameters, starts, strict=True):

@@ -28,12 +28,14 @@ def _anchors(toolchain: Toolchain, names: list[str]) -> dict[str, tuple[str, ...
         return {}
     said = opt.call(toolchain, "", "--dump-pass-pipeline", *(f"--{x}" for x in names)).said
     dump = re.search(r"^builtin\.module\((?:\n.*?^\)|[^\n]*)", said, re.MULTILINE | re.DOTALL)
-    if dump and "unable to schedule" not in said:
+    # MLIR 20 breaks off in the middle of printing some options.
+    if dump and dump[0].count("(") == dump[0].count(")") and "unable to schedule" not in said:
         dumped = pipeline.parse(re.sub(r"\s+|\{.*?\}(?=[,)\n])", "", dump[0])).passes
         # A named pipeline may nest a pass that also stands alone; the shallowest use wins.
         return {x.name: x.anchors for x in sorted(dumped, key=lambda x: -len(x.anchors))}
     if len(names) == 1:
-        return {names[0]: _IN_FUNCTIONS} if dump else {}
+        nested = dump and ("unable to schedule" in said or "func.func(" in dump[0])
+        return {names[0]: _IN_FUNCTIONS} if nested else {}
     half = len(names) // 2
     return _anchors(toolchain, names[:half]) | _anchors(toolchain, names[half:])
 

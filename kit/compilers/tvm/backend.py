@@ -12,7 +12,7 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, te, tirx
 
-from kit.compilers import Plan, Refused, Run, Step, numbered
+from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered
 from kit.compilers.tvm import calls, live, machine, steps
 from kit.compilers.tvm.lines import Lines, source_of
 from kit.compilers.tvm.signature import entry_of, find, signature, symbol
@@ -130,6 +130,9 @@ class Build(Stage):
             self._schedule(wanted)
         elif payload.whole is not None and _WHOLE.name in wanted:
             self.module = payload.whole
+            _check_layouts(
+                _WHOLE.name, *(x[payload.entry].params for x in (payload.module, self.module))
+            )
             self.recipe = ["sch = tvm.s_tir.Schedule(mod)", _WHOLE.text, "mod = sch.mod"]
         if names := [name for name in payload.passes if name in wanted]:
             passes = _passes(payload.script.load(payload.options))
@@ -141,7 +144,10 @@ class Build(Stage):
         replay = steps.Replay(self.module, self.payload.entry)
         last = max(k for k, call in enumerate(self.payload.calls) if call.step in wanted)
         for call in self.payload.calls[: last + 1]:
+            before = replay.sch.mod[self.payload.entry].params
             replay.play(call, wanted)
+            if call.step.startswith("transform_layout"):  # a square keeps its shape
+                _check_layouts(call.step, before, replay.sch.mod[self.payload.entry].params)
         self.module, self.dropped = replay.sch.mod, replay.dropped
         focus = [f"sch.work_on({self.payload.entry!r})"] * (self.payload.entry != "main")
         self.recipe = ["sch = tvm.s_tir.Schedule(mod)", *focus, *replay.script(), "mod = sch.mod"]
@@ -203,6 +209,16 @@ class Build(Stage):
         lines = [f"mod = program()  # with {options}" if options else "mod = program()"]
         lines += [*self.recipe, f"tvm.compile(mod, target={self.payload.target!r})"]
         return "\n".join(lines)
+
+
+def _check_layouts(step: str, before: Sequence[Any], after: Sequence[Any]) -> None:
+    """A new layout for a parameter is a new contract with the caller, and no miscompile."""
+    for old, new in zip(before, after, strict=True):
+        if not old.same_as(new):
+            raise Unrunnable(
+                f"{step} changes how a caller must lay out the parameter {old.name}; apply it to "
+                "a cache_read or cache_write copy, or do it in program() and define reference()"
+            )
 
 
 def _bodies(module: Any) -> list[Any]:
