@@ -106,8 +106,9 @@ def _nothing_to_compare(base: Baseline) -> str:
         return "The outputs have no cells, so there is nothing to compare."
     if all(x.excused.all() for x in wanted):
         return (
-            "No output has a promised value on these inputs: each cell overflows or is left "
-            "unwritten. Other inputs() may help."
+            "The source promises no value for any output, so any result is allowed: each cell "
+            "comes from an overflow, a shift that is too far or a float that does not fit its "
+            "integer, or is left unwritten." + " Other inputs() may help." * bool(base.generated)
         )
     return ""
 

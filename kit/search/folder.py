@@ -40,6 +40,7 @@ class Contents:
     files: Mapping[str, bytes]
     command: str  # that runs the reproducer
     confirmed: bool  # it exited with status 1
+    caveat: str  # what came of running it
 
 
 def vacant(out: str | os.PathLike[str]) -> Path:
@@ -80,12 +81,12 @@ def contents(d: Diagnosis, origin: Origin) -> Contents:
     files[experiment.script.path] = experiment.script.text.encode()
     patient = replace(limits, seconds=3 * limits.seconds + 30)  # it waits out a hang itself
     ran = sandbox.collect(partial(_reproduce, files, script), patient, server(plan.compiler))
-    made = Contents(files, command, ran.items == [1])
+    made = Contents(files, command, ran.items == [1], _caveat(d, ran.items))
     if experiment.inputs:
         np.savez_compressed(arrays := io.BytesIO(), allow_pickle=False, **experiment.inputs)
         files["inputs.npz"] = arrays.getvalue()
     files["case.toml"] = tomli_w.dumps(_facts(d, origin)).encode()
-    files["report.md"] = "\n\n".join(_report(d, origin, made, ran.items)).encode() + b"\n"
+    files["report.md"] = "\n\n".join(_report(d, origin, made)).encode() + b"\n"
     return made
 
 
@@ -134,7 +135,7 @@ def _facts(d: Diagnosis, origin: Origin) -> dict[str, Any]:
     return {key: value for key, value in facts.items() if value}
 
 
-def _report(d: Diagnosis, origin: Origin, made: Contents, status: list[int]) -> Iterator[str]:
+def _report(d: Diagnosis, origin: Origin, made: Contents) -> Iterator[str]:
     plan, script = d.base.plan, d.experiment.script
     yield f"# {_title(d)}"
     yield summary.headline(d)
@@ -158,14 +159,14 @@ def _report(d: Diagnosis, origin: Origin, made: Contents, status: list[int]) -> 
     yield " ".join([f"{d.cause or 'Not traced'}.", *summary.explanation(d)])
     yield "## To reproduce"
     yield _fenced(d.investigation.listings(d.steps)[0], "text")
-    yield f"`{made.command}` needs only the compiler. " + caveat(d, made.confirmed)
-    if status not in ([0], [1]):
-        yield "The reproducer could not run to its end here."
+    yield f"`{made.command}` needs only the compiler. {made.caveat}"
     yield "With miscompile-kit, `kit run .` in this folder follows a wrong cell back to its cause."
 
 
-def caveat(d: Diagnosis, confirmed: bool) -> str:
-    if confirmed:
+def _caveat(d: Diagnosis, status: list[int]) -> str:
+    if status not in ([0], [1]):
+        return "It could not run to its end here, so test a fix with the kit."
+    if status == [1]:
         return (
             "It exits with status 1 while the bug is there, as it did here, and 0 once it is fixed."
         )

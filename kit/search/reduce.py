@@ -31,12 +31,13 @@ class Reduction:
     confirmed: bool  # the reproducer showed the bug
     interrupted: bool
     before: str  # the size of the original
+    caveat: str  # what came of running the reproducer
 
     def __repr__(self) -> str:
         # No path: it is often a temporary one, and a notebook's saved output must not vary.
         d = self.report._diagnosis
         lead = "Interrupted; so far reduced" if self.interrupted else "Reduced"
-        caveat = "" if self.confirmed else f"\n`{self.command}`: {folder.caveat(d, False)}"
+        caveat = "" if self.confirmed else f"\n`{self.command}`: {self.caveat}"
         return f"{lead} from {self.before} to {size(d)}.\n{self.report!r}{caveat}"
 
 
@@ -67,7 +68,9 @@ def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
         made = folder.contents(best, _origin(experiment))
     folder.write(path, made.files)
     before = size(report._diagnosis)
-    return Reduction(path, Report(best), made.command, made.confirmed, interrupted, before)
+    return Reduction(
+        path, Report(best), made.command, made.confirmed, interrupted, before, made.caveat
+    )
 
 
 def _origin(experiment: Experiment) -> folder.Origin:

@@ -89,12 +89,14 @@ class Build:
 
     def to_loops(self, count: int) -> opt.Outcome:
         own = self.own_passes(count)
-        outcome = self.apply(count, own, *self.form)
+        # Only the tracer needs the generic form, which does not always parse back once lowered.
+        form = self.form if count <= self.traceable else ["--mlir-print-local-scope"]
+        outcome = self.apply(count, own, *form)
         if outcome.status and "restrict" in outcome.said:
-            outcome = self.apply(count, lowering.without_analysis(own), *self.form)
+            outcome = self.apply(count, lowering.without_analysis(own), *form)
             if outcome.status:
                 text = lowering.unaliased(self.apply(count, (), *self.form).text)
-                outcome = self.call(text, opt.pipeline(own), *self.form) if text else outcome
+                outcome = self.call(text, opt.pipeline(own), *form) if text else outcome
         return outcome
 
     @cached_property

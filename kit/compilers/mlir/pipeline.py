@@ -28,7 +28,8 @@ _DROPPED = re.compile(
     r"mlir-.*|debug|debug-.*|print-ir-(?:after|before|module)\b.*|color|dump-pass-pipeline|o"
     r"|emit-bytecode.*|log-actions-to|no-implicit-module|output-split-marker|split-input-file"
     r"|stats|threads|verify-(?:diagnostics|roundtrip)"
-    r"|test-transform-dialect-erase-schedule"  # no release has it, and the kit erases them itself
+    # No release has these two passes, and the kit does their work itself.
+    r"|test-transform-dialect-erase-schedule|test-lower-to-llvm"
 )
 _TAKES_VALUE = re.compile(
     r"o|debug-only|threads|log-actions-to|mlir-print-ir-(?:after|before|tree-dir)"

@@ -57,6 +57,7 @@ def entry(source: str, module: str, wanted: str | None) -> Entry:
         and not first_line.startswith("  })")
     }
     public = [name for name, (text, _) in defined.items() if 'visibility = "private"' not in text]
+    public = public or list(defined)
     if not defined:
         raise KitError("the module defines no function; add a func.func @main")
     if wanted is None and "main" not in defined and len(public) != 1:

@@ -10,7 +10,7 @@ import numpy as np
 from kit.compilers import Plan
 from kit.compilers.poison import is_poison
 from kit.compilers.search import Sample
-from kit.compilers.tvm.signature import symbol
+from kit.compilers.tvm.signature import size_names, symbol
 from kit.experiment import Experiment
 from kit.nest.language import Array
 
@@ -62,7 +62,7 @@ if __name__ == "__main__":
     if os.fork() == 0:  # the compiled code may die or hang
         signal.alarm($seconds)
         if hasattr(libc := ctypes.CDLL(None), "mallopt"):
-            libc.mallopt(-6, 165)  # M_PERTURB: unwritten memory is then not zero by luck
+            libc.mallopt(-6, $scribble)  # M_PERTURB: unwritten memory is then not zero by luck
         sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
         os._exit(0 if all(is_right(function) for _ in range(100)) else 1)
     status = os.waitstatus_to_exitcode(os.wait()[1])
@@ -117,6 +117,8 @@ def files(
         symbol=repr(symbol(payload.module[payload.entry])),
         steps=applied,
         target=repr(payload.target),
+        # For a symbolic size TVM may reserve 8 GB, and filling that would look like a hang.
+        scribble=0 if size_names(payload.module[payload.entry]) else 165,
         seconds=int(experiment.limits.seconds) + 1,
     )
     yield "repro.py", text.encode()
