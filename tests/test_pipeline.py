@@ -150,3 +150,8 @@ def test_mlir_opt_reads_the_same_pipeline_from_the_text():
         "--canonicalize=max-iterations=3 top-down=false", "-cse"
     )
     assert b"max-iterations=3" in understood(rebuilt)
+
+
+def test_a_bare_pass_keeps_its_list_of_numbers():
+    passes = parse("affine-loop-tile=tile-sizes=2,3,cse").passes
+    assert [x.text for x in passes] == ["affine-loop-tile{tile-sizes=2,3}", "cse"]

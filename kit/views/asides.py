@@ -105,7 +105,7 @@ def sparsity(d: Diagnosis, width: float, height: float) -> Scene | None:
     codes = np.zeros(shape, "i1")
     codes[rows, indices] = 1 + bad
     scene = Scene(height, width)
-    scene.text(0, 8, f"CSR: {finding}", width, colour="faint", size=11)
+    scene.text(0, 8, f"{shape[0]} CSR rows: {finding}", width, colour="faint", size=11)
     grid = grids.fit(shape, width, height - 20, codes)
     for code, style in enumerate(
         [("empty", "", "zero"), ("read", "dot", "entry"), ("wrong", "bang", "past")]

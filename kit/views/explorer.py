@@ -53,7 +53,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
         self.steps: dict[str, Any] = {}
         self._marks: dict[str, Any] = {}
         self._toggles, self._notes = w.VBox(), w.HTML()
-        side = box(w.VBox, "side", self._toggles, *self._settings(), heading("notes"), self._notes)
+        side = box(w.VBox, "side", self._toggles, *self._settings(), self._notes)
         self._wish = _Wish(self._chosen_settings(), frozenset(first.without))
         self._initial = self._wish.settings
         super().__init__([side, self._views()])
@@ -97,7 +97,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
             controls.append(self.release)
         for control in controls:
             self._on(control, lambda _: self._restart(settings=self._chosen_settings()))
-        return [heading("options"), *controls] if controls else []
+        return [w.HTML(heading("options")), *controls] if controls else []
 
     def _views(self) -> Any:
         self.panels = {name: Panel(height) for name, height in _HEIGHTS.items()}
@@ -216,7 +216,8 @@ class Explorer(w.HBox):  # type: ignore[misc]
         if self._shown.get("state") != (wish.settings, wish.off):
             self._shown["state"] = wish.settings, wish.off
             self._show_steps(d, wish)
-            self._notes.value = markup.notes(d)
+            notes = markup.notes(d)
+            self._notes.value = notes and heading("notes") + notes
 
     def _show_steps(self, d: Diagnosis, wish: _Wish) -> None:
         steps = d.base.plan.steps
@@ -224,7 +225,7 @@ class Explorer(w.HBox):  # type: ignore[misc]
             self.steps = {x.name: w.Checkbox(True, description=x.name, indent=False) for x in steps}
             self._marks = {name: w.HTML().add_class("kit-mark") for name in self.steps}
             rows = [w.HBox([self.steps[name], self._marks[name]]) for name in self.steps]
-            self._toggles.children = [heading("steps"), *rows] if rows else []
+            self._toggles.children = [w.HTML(heading("steps")), *rows] if rows else []
             for name, control in self.steps.items():
                 self._on(control, partial(self._toggle, name))
         for step in steps:

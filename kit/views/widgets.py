@@ -48,8 +48,8 @@ def box(kind: Any, name: str, *children: Any) -> Any:
     return kind(children).add_class(f"kit-{name}")
 
 
-def heading(text: str) -> Any:
-    return w.HTML(f'<span class="kit-heading">{text}</span>')
+def heading(text: str) -> str:
+    return f'<span class="kit-heading">{text}</span>'
 
 
 def option(name: str, value: Option, choices: Sequence[Option]) -> Any:

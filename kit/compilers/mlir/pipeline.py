@@ -152,7 +152,13 @@ def _top_level(text: str) -> Iterator[Pass]:
 
 
 def _elements(text: str, anchors: tuple[str, ...]) -> Iterator[Pass]:
-    for element in split_outside_brackets(text):
+    elements: list[str] = []
+    for piece in split_outside_brackets(text):
+        if elements and re.match(r"-?\d", piece) and re.match(rf"-*{_NAME}=", elements[-1]):
+            elements[-1] += f",{piece}"  # a list of numbers, as in name=sizes=2,2
+        else:
+            elements.append(piece)
+    for element in elements:
         if found := re.fullmatch(rf"({_NAME})\s*\((.*)\)", element, re.DOTALL):
             yield from _elements(found[2], (*anchors, found[1]))
         elif found := re.fullmatch(rf"-{{0,2}}({_NAME})\s*(?:=(.*)|(\{{.*\}}))?", element, re.S):
