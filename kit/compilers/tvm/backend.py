@@ -15,7 +15,7 @@ from tvm import s_tir, te, tirx
 from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered
 from kit.compilers.tvm import calls, live, machine, steps
 from kit.compilers.tvm.lines import Lines, source_of
-from kit.compilers.tvm.signature import entry_of, find, signature, symbol
+from kit.compilers.tvm.signature import entry_of, find, is_buffer, signature, symbol
 from kit.compilers.tvm.translate import translate
 from kit.errors import KitError
 from kit.experiment import Experiment
@@ -130,14 +130,14 @@ class Build(Stage):
             self._schedule(wanted)
         elif payload.whole is not None and _WHOLE.name in wanted:
             self.module = payload.whole
-            _check_layouts(
-                _WHOLE.name, *(x[payload.entry].params for x in (payload.module, self.module))
-            )
             self.recipe = ["sch = tvm.s_tir.Schedule(mod)", _WHOLE.text, "mod = sch.mod"]
         if names := [name for name in payload.passes if name in wanted]:
             passes = _passes(payload.script.load(payload.options))
             for name in names:
                 self._apply(name, passes[payload.passes[name]])
+        for due, var in zip(plan.parameters, self.module[payload.entry].params, strict=False):
+            if is_buffer(var) and len(var.ty.shape) != len(due.shape):
+                raise _new_layout("a step", due.name)
 
     def _schedule(self, wanted: Sequence[str]) -> None:
         live.register(self.payload.intrinsics)
@@ -147,7 +147,9 @@ class Build(Stage):
             before = replay.sch.mod[self.payload.entry].params
             replay.play(call, wanted)
             if call.step.startswith("transform_layout"):  # a square keeps its shape
-                _check_layouts(call.step, before, replay.sch.mod[self.payload.entry].params)
+                for old, new in zip(before, replay.sch.mod[self.payload.entry].params, strict=True):
+                    if not old.same_as(new):
+                        raise _new_layout(call.step, old.name)
         self.module, self.dropped = replay.sch.mod, replay.dropped
         focus = [f"sch.work_on({self.payload.entry!r})"] * (self.payload.entry != "main")
         self.recipe = ["sch = tvm.s_tir.Schedule(mod)", *focus, *replay.script(), "mod = sch.mod"]
@@ -211,14 +213,12 @@ class Build(Stage):
         return "\n".join(lines)
 
 
-def _check_layouts(step: str, before: Sequence[Any], after: Sequence[Any]) -> None:
-    """A new layout for a parameter is a new contract with the caller, and no miscompile."""
-    for old, new in zip(before, after, strict=True):
-        if not old.same_as(new):
-            raise Unrunnable(
-                f"{step} changes how a caller must lay out the parameter {old.name}; apply it to "
-                "a cache_read or cache_write copy, or do it in program() and define reference()"
-            )
+def _new_layout(step: str, parameter: str) -> Unrunnable:
+    """That is a new contract with the caller, and no miscompile."""
+    return Unrunnable(
+        f"{step} changes how a caller must lay out the parameter {parameter}; apply it to "
+        "a cache_read or cache_write copy, or do it in program() and define reference()"
+    )
 
 
 def _bodies(module: Any) -> list[Any]:
