@@ -3,8 +3,6 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image
-
 from tests.browser import lab
 
 PICTURE = Path(__file__).with_name("explorer.png")
@@ -15,6 +13,5 @@ with TemporaryDirectory() as folder, lab(Path(folder)) as run:
     last.wait_for()
     page.wait_for_timeout(1000)
     whole, end = page.locator(".kit-explorer").bounding_box(), last.bounding_box()
-    clip = {"x": whole["x"] - 6, "y": whole["y"] - 4, "width": whole["width"] + 12}
+    clip = {"x": whole["x"] - 6, "y": whole["y"] - 4, "width": whole["width"] + 8}
     page.screenshot(path=PICTURE, clip=clip | {"height": end["y"] + end["height"] - clip["y"]})
-Image.open(PICTURE).convert("RGB").quantize(255, Image.Quantize.FASTOCTREE).save(PICTURE)
