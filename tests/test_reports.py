@@ -8,6 +8,9 @@ from mlir_help import agreed, build, plan
 import kit
 from kit.compilers import Unrunnable
 from kit.compilers.mlir.releases import RELEASES
+from kit.compilers.search import Sample
+from kit.compilers.tvm import reproducer
+from kit.experiment import Experiment
 
 CELLS = np.float32([[1, 2, 3], [4, 5, 9]])
 DOUBLE = """func.func @double(%a: memref<2x3xf32>) {
@@ -119,3 +122,16 @@ def test_a_source_that_promises_nothing_is_told_why():
     summary = kit.check(text).summary
     assert "a shift that is too far" in summary
     assert "inputs()" not in summary
+
+
+@pytest.mark.parametrize(("size", "byte"), [("4", 165), ("te.var('n')", 0)])
+def test_a_reproducer_fills_only_memory_of_a_known_size(size, byte):
+    script = tvm_help.script(f"""
+        def program():
+            a = te.placeholder(({size},), "int32", name="a")
+            return te.create_prim_func([a, te.compute(a.shape, lambda i: -a[i], name="out")])
+    """)
+    made = reproducer.files(
+        Experiment("test", script), tvm_help.plan_of(script), (), Sample({}, {}, {}, {})
+    )
+    assert f"mallopt(-6, {byte})" in dict(made)["repro.py"].decode()
