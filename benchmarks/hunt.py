@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from benchmarks.timing import Figure, medians
-from kit.compilers.tvm import fuzz
-from kit.search.hunt import suspects
+from kit.search.hunt import _batch, suspects
 
 COUNT = 120
 
 
 def measure() -> Iterator[Figure]:
-    suspects(0, 1)  # starts the server, as importing TVM has started the plain loop
+    suspects(0, 1)  # imports TVM, off the clock
+    # The plain loop is one process. Some schedule calls kill it; it then resumes after them.
     ours, plain = medians(
-        lambda: suspects(0, COUNT), lambda: list(fuzz.trials(0, range(COUNT))), rounds=3
+        lambda: suspects(0, COUNT), lambda: _batch("tvm", 0, range(COUNT)), rounds=3
     )
     name = f"hunt {COUNT} schedules ({1000 * COUNT / ours:.0f} a second)"
     yield Figure(name, ours, plain, f"a plain loop ({1000 * COUNT / plain:.0f} a second)", 1)

@@ -40,9 +40,7 @@ def experiments(arguments: Namespace) -> list[Experiment]:
 
 def check(arguments: Namespace) -> int:
     first, *others = experiments(arguments)
-    reports = _by_release([first, *others]) if others else [Report._of(first)]
-    for report in reports:
-        report._diagnosis.settle()
+    reports = _by_release([first, *others]) if others else [_report(Investigation(first))]
     if arguments.json:
         objects = [report.to_dict() for report in reports]
         print(json.dumps(objects if others else objects[0], indent=2))
@@ -61,6 +59,10 @@ def check(arguments: Namespace) -> int:
     return summary.EXIT_STATUS[worst.verdict]
 
 
+def _report(investigation: Investigation) -> Report:
+    return Report(Diagnosis.complete(investigation, investigation.experiment.without))
+
+
 def _by_release(each: Sequence[Experiment]) -> list[Report]:
     """A release that cannot read the file is a row of the table, unless none can."""
     versions = [choice.release(experiment) for experiment in each]
@@ -72,7 +74,7 @@ def _by_release(each: Sequence[Experiment]) -> list[Report]:
             errors.append(error)
             reports.append(Report(Diagnosis(Investigation(experiment, (version, str(error))))))
         else:
-            reports.append(Report(Diagnosis(investigation, experiment.without)))
+            reports.append(_report(investigation))
     if len(errors) == len(each):
         raise errors[0]
     return reports

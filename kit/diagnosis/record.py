@@ -73,9 +73,19 @@ class Diagnosis:
         probes = (partial(self.probe, steps, hasty) for steps in choices)
         return closing(cast(Any, sandbox.together(probes)))
 
-    def settle(self) -> None:
-        """Works out the blame and the cause at once, which is quicker than one after the other."""
-        list(sandbox.together([lambda: self.needs, lambda: self.finding and self.history(SOURCE)]))
+    @staticmethod
+    def complete(investigation: Investigation, without: Sequence[str]) -> "Diagnosis":
+        """With the blame and the cause worked out, on all cores."""
+        asked = tuple(name for name in investigation.steps if name not in without)
+        first: list[Callable[[], Any]] = [partial(Diagnosis, investigation, without)]
+        if asked:  # the search for the step starts here, if there is one
+            first.append(partial(investigation.outcome, asked[:-1], run=False))
+        with closing(cast(Any, sandbox.together(first))) as results:
+            d: Diagnosis = next(results)
+            if d.verdict == "miscompiled":
+                next(results, None)
+        list(sandbox.together([lambda: d.needs, lambda: d.finding and d.history(SOURCE)]))
+        return d
 
     @property
     @_kept

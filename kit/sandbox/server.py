@@ -11,6 +11,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
@@ -26,8 +27,12 @@ def main() -> None:
     line = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    for module in sys.argv[1].split():
-        import_module(module).warm()
+    *first, last = sys.argv[1].split()
+    with ThreadPoolExecutor() as beside:  # its threads end here, before any fork
+        warming = [beside.submit(import_module(module).warm) for module in first]
+        import_module(last).warm()
+    for each in warming:
+        each.result()
     gc.freeze()  # or each fork's collector would copy the whole heap
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while ends := socket.recv_fds(line, 1, 2)[1]:

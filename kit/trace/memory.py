@@ -9,7 +9,14 @@ from kit.nest.language import Array
 from kit.trace.record import SITE_BITS, Block, Cells, Flag
 
 _CELL = np.dtype(
-    [("reads", "u4"), ("writes", "u4"), ("wrote", "i8"), ("read", "i8"), ("rounding", "f8")]
+    [
+        ("reads", "u4"),
+        ("writes", "u4"),
+        ("wrote", "i8"),
+        ("read", "i8"),
+        ("rounding", "f8"),
+        ("padding", "i8"),
+    ]
 )
 _LARGEST_COVERAGE = 1 << 24  # cells
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # Linux's value; Python names it from 3.13

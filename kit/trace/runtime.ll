@@ -8,8 +8,9 @@
 
 ;             handle data state cells size log2(cell) freed-at read-initial
 %Slot = type { i64,  ptr,  ptr,  ptr, i64,    i64,      i64,       i64 }
-;            reads writes write-stamp read-stamp rounding
-%Cell = type { i32,  i32,     i64,       i64,     double }
+;            reads writes write-stamp read-stamp rounding padding
+%Cell = type { i32,  i32,     i64,       i64,     double,  i64 }
+; A cell is padded to 40 bytes. At 32, a matrix's column would crowd into one set of the CPU's cache.
 ;          site<<8|state slot offset link bits
 %Row = type { i32,        i32,  i32,  i32, i64 }
 
@@ -365,7 +366,7 @@ wipe:
   call void @llvm.memset.p0.i64(ptr %states, i8 0, i64 %size, i1 false)
   %shift = call i64 @field(ptr %slot, i64 5)
   %count = lshr i64 %size, %shift
-  %bytes = shl i64 %count, 5
+  %bytes = mul i64 %count, 40
   %cells = call ptr @byte(ptr %slot, i64 3, i64 0)
   call void @llvm.memset.p0.i64(ptr %cells, i8 0, i64 %bytes, i1 false)
   br label %done
