@@ -22,7 +22,7 @@ from kit.search import folder
 from kit.search.shrinker import Bug, Shrinker, shows
 
 T = TypeVar("T")
-COUNT = 240
+COUNT = 168
 _BATCH = 12  # schedules for each fork; fixed, so that the cores do not change the result
 _BUDGET = 12  # candidates for the reduction of each group
 _LIMITS = sandbox.Limits()

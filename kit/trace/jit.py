@@ -29,10 +29,11 @@ def _engine(module: Any, machine: Any) -> Any:
 def runtime() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    head, sized, tail = Path(__file__).with_name("runtime.ll").read_text().split(";; per width")
+    shared, sized = (Path(__file__).with_name(x).read_text() for x in ("runtime.ll", "access.ll"))
     copies = [
         Template(sized).substitute(
             W=width,
+            SHIFT=width.bit_length() - 1,
             T=f"i{8 * width}",
             ONES=int("01" * width, 16),
             LOW="trunc" if width > 1 else "bitcast",
@@ -42,7 +43,7 @@ def runtime() -> Any:
         )
         for width in (1, 2, 4, 8)
     ]
-    module, machine = llvm.parse_assembly("".join([head, *copies, tail])), _machine(1)
+    module, machine = llvm.parse_assembly("".join([shared, *copies])), _machine(1)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
     passes.getModulePassManager().run(module, passes)
