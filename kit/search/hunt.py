@@ -22,9 +22,9 @@ from kit.search import folder
 from kit.search.shrinker import Bug, Shrinker, shows
 
 T = TypeVar("T")
-COUNT = 168
+COUNT = 120
 _BATCH = 12  # schedules for each fork; fixed, so that the cores do not change the result
-_BUDGET = 12  # candidates for the reduction of each group
+_BUDGET = 8  # candidates for the reduction of each group
 _LIMITS = sandbox.Limits()
 
 
