@@ -104,7 +104,8 @@ def test_it_asks_nothing_about_news(server):
 
 def test_the_kernel_is_this_python(server):
     assert server.session.post(f"{server.url}api/kernels", json={"name": "python3"}).ok
-    assert [child.cmdline()[0] for child in server.process.children()] == [sys.executable]
+    commands = [child.as_dict(["cmdline"])["cmdline"] or [] for child in server.process.children()]
+    assert [x[0] for x in commands if "ipykernel_launcher" in x] == [sys.executable]
 
 
 def test_a_saved_widget_gives_way_to_its_picture(server):

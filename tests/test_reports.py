@@ -69,7 +69,9 @@ def test_it_runs(text, passes):
     assert (run.died, run.outputs["a"].tolist()) == ("", (2 * CELLS).tolist())
 
 
-@pytest.mark.parametrize(("release", "dialect"), zip(RELEASES, ("tensor", "linalg"), strict=True))
+@pytest.mark.parametrize(
+    ("release", "dialect"), [*zip(RELEASES, ("tensor", "linalg"), strict=True)]
+)
 def test_operations_that_no_pass_lowers(release, dialect):
     softmax = "linalg.softmax dimension(1) ins(%a : tensor<2x3xf32>) outs(%e : tensor<2x3xf32>)"
     wanted = np.exp(CELLS) / np.exp(CELLS).sum(1, keepdims=True)

@@ -27,10 +27,11 @@ def main() -> None:
     line = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    *first, last = sys.argv[1].split()
+    modules = sys.argv[1].split()
     with ThreadPoolExecutor() as beside:  # its threads end here, before any fork
-        warming = [beside.submit(import_module(module).warm) for module in first]
-        import_module(last).warm()
+        warming = [beside.submit(import_module(module).warm) for module in modules[:-1]]
+        for module in modules[-1:]:
+            import_module(module).warm()
     for each in warming:
         each.result()
     gc.freeze()  # or each fork's collector would copy the whole heap
