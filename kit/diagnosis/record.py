@@ -78,8 +78,10 @@ class Diagnosis:
         """With the blame and the cause worked out, on all cores."""
         asked = tuple(name for name in investigation.steps if name not in without)
         first: list[Callable[[], Any]] = [partial(Diagnosis, investigation, without)]
-        if asked:  # the search for the step starts here, if there is one
-            first.append(partial(investigation.outcome, asked[:-1], run=False))
+        if asked:  # while the verdict is out, spare cores start on `step`, and then on `needs`
+            probe = partial(investigation.outcome, run=False)
+            first.append(partial(probe, asked[:-1]))
+            first += [partial(probe, _less(asked, name), hasty=True) for name in asked[:-1]]
         with closing(cast(Any, sandbox.together(first))) as results:
             d: Diagnosis = next(results)
             if d.verdict == "miscompiled":
@@ -129,7 +131,7 @@ class Diagnosis:
         start = 0  # those that had to stay a moment ago are tried last
         while True:
             turns = kept[start:] + kept[:start]
-            fewer = [tuple(x for x in kept if x != name) for name in turns]
+            fewer = [_less(kept, name) for name in turns]
             with self._probes(fewer, hasty=True) as outcomes:
                 pairs = zip(fewer, outcomes, strict=True)
                 found = next((x for x in pairs if x[1].verdict == "miscompiled"), None)
@@ -246,6 +248,10 @@ class Diagnosis:
         if traced and wrong_at_last and not _differs(traced.outputs, name, flat):
             return self.stages[-1]
         return self.focus
+
+
+def _less(steps: Steps, name: str) -> Steps:
+    return tuple(x for x in steps if x != name)
 
 
 def _side(history: History, name: str, shape: tuple[int, ...], flat: int) -> Side | None:
