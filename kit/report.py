@@ -100,10 +100,10 @@ class Report:
 
     def ir(self, stage: str | None = None) -> str:
         """A stage as the compiler prints it. The default, here and below, is the one at fault."""
-        recording = self._diagnosis.recording(self._stage(stage))
-        if not recording.text:
-            raise KitError(recording.problem)
-        return recording.text
+        chosen = self._stage(stage)
+        if not (text := self._diagnosis.text(chosen)):
+            raise KitError(self._diagnosis.recording(chosen).problem)
+        return text
 
     def trace(self, stage: str | None = None) -> Trace:
         """What executing a stage did to every cell."""

@@ -93,6 +93,9 @@ class Investigation:
     ) -> Sequence[tuple[str, bool]]:
         return self._once(jobs.lowering, steps, number, races, judge).items
 
+    def text(self, steps: Steps, depth: int) -> str:
+        return "".join(self._once(jobs.text, steps, depth).items)
+
     def listings(self, steps: Steps) -> Sequence[str]:
         return [*self._once(jobs.listings, steps).items, "", ""][:2]
 

@@ -1,6 +1,7 @@
 """The jobs that put steps to the two witnesses. They run in the sandbox."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,10 +67,9 @@ class Recording:
     """One stage in full, for explanations and pictures."""
 
     name: str
-    text: str = ""
     rows: Sequence[printer.Row] = ()
     traced: Traced | None = None
-    problem: str = ""  # why it has no text, or no trace
+    problem: str = ""  # why it has no rows, or no trace
 
 
 def examine(
@@ -157,12 +157,8 @@ def record(
     """The stage `depth` lowering passes after the steps, traced with a log."""
     known = Recording(steps[-1] if steps else "source")
     try:
-        build = compilers.backend(base.plan.compiler).build(base.plan, steps)
-        stage: Stage = build
-        if depth:
-            name, stage = _stages(build)[depth]
-            known = Recording(name)
-        yield (known := replace(known, text=stage.text()))
+        name, stage = _stage(base, steps, depth)
+        yield (known := Recording(name or known.name))
         nest = stage.nest()
         yield (known := replace(known, rows=printer.rows(nest)))
         if base.wanted:
@@ -171,6 +167,12 @@ def record(
         yield replace(known, problem=f"The tracer lacks {lack}.")
     except (Refused, Unrunnable) as error:
         yield replace(known, problem=str(error))
+
+
+def text(base: Baseline, steps: Sequence[str], depth: int) -> Iterator[str]:
+    """The same stage as the compiler prints it."""
+    with suppress(Refused, Unrunnable):
+        yield _stage(base, steps, depth)[1].text()
 
 
 def listings(base: Baseline, steps: Sequence[str]) -> Iterator[str]:
@@ -189,6 +191,11 @@ def reference_on(
     functions = experiment.script.load(experiment.options)
     for arrays in sets:
         yield np.asarray(reference(functions, arrays, [name]).get(name, ()))
+
+
+def _stage(base: Baseline, steps: Sequence[str], depth: int) -> tuple[str, Stage]:
+    build = compilers.backend(base.plan.compiler).build(base.plan, steps)
+    return _stages(build)[depth] if depth else ("", build)
 
 
 def _stages(build: Build) -> list[tuple[str, Stage]]:

@@ -173,6 +173,10 @@ class Diagnosis:
             return next(x for x in self.stages if x.depth and self._lowering[x.depth][1])
         return StageName(("source", *self.steps)[-1], self.steps)
 
+    def text(self, stage: StageName) -> str:
+        """Empty if the stage does not build; its recording then says why."""
+        return self.investigation.text(stage.steps, stage.depth)
+
     def recording(self, stage: StageName) -> jobs.Recording:
         return self.investigation.recording(
             stage.steps, stage.depth, self.outcome.number, self.races

@@ -21,12 +21,14 @@ import psutil
 from kit.errors import KitError, describe_exit
 
 _AT_START = set(os.environ) - {"OPENBLAS_NUM_THREADS"}
+_FILL_RATE = 10e9  # bytes a second; a process touches new pages more slowly than this
 
 
 def main() -> None:
     line = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(50_000)  # imports and parsing make many objects and little garbage
     modules = sys.argv[1].split()
     with ThreadPoolExecutor() as beside:  # its threads end here, before any fork
         warming = [beside.submit(import_module(module).warm) for module in modules[:-1]]
@@ -74,9 +76,10 @@ def _keep(data: Connection, lifeline: Connection) -> None:
         os.setpgid(pid, pid)
     os.close(alive)
     data.close()
-    stop, inherited = "died", psutil.Process().memory_info().rss
-    while not wait([lifeline, gone], 0.05):
-        if _resident(pid) - inherited > most_bytes:
+    stop, inherited, room = "died", psutil.Process().memory_info().rss, most_bytes
+    # A look costs milliseconds, so the next one waits until the room could have been filled.
+    while not wait([lifeline, gone], min(max(room / _FILL_RATE, 0.05), 1)):
+        if (room := most_bytes - (_resident(pid) - inherited)) < 0:
             stop = "memory"
             break
     _end(pid)

@@ -79,11 +79,10 @@ def code(text: str, lexer: str, before: str | None = None, numbered: bool = Fals
 
 def ir(moment: Moment) -> str:
     d = moment.d
-    recording = d.recording(moment.stage)
-    before = d.recording(moment.before).text if moment.before else None
-    if not recording.text:
-        return f'<p class="kit-note">{escape(recording.problem)}</p>'
-    return code(recording.text, language(d)[1], before or None)
+    if not (text := d.text(moment.stage)):
+        return f'<p class="kit-note">{escape(d.recording(moment.stage).problem)}</p>'
+    before = d.text(moment.before) if moment.before else None
+    return code(text, language(d)[1], before or None)
 
 
 def source(d: Diagnosis) -> str:
