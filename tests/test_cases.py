@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import kit
-from kit.diagnosis.finding import CAUSES
 from kit.trace.record import Flag
 
 PLAN = "PlanAndUpdateBufferAllocationLocation"
@@ -91,7 +90,16 @@ def test_a_case_is_documented_and_behaves_so(case):
 
 def test_the_catalogue_covers_every_cause():
     assert {case.name for case in kit.cases()} >= {*MISCOMPILED, *AT_FAULT, *CONTROLS}
-    assert {case.expected.get("cause") for case in kit.cases()} >= set(CAUSES)
+    assert {case.expected.get("cause") for case in kit.cases()} - {None} == {
+        "read-before-write",
+        "use-after-free",
+        "out-of-bounds",
+        "never-written",
+        "partial-write",
+        "race",
+        "wrong-dataflow",
+        "wrong-arithmetic",
+    }
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import kit
-from kit.views import grids
+from kit.trace.record import Event
+from kit.views import grids, nest
 from kit.views.panels import VIEWS
 from kit.views.scene import Shapes, Text, measure
 
@@ -144,3 +145,7 @@ def test_the_nest_shows_what_a_step_removed():
     drawn = scene("fused-overwrite", "nest")
     assert "affine-loop-fusion removes 1 line" in drawn.words
     assert (drawn.count("removed"), drawn.count("loop")) == (1, 1)
+
+
+def test_the_nest_has_words_for_every_event():
+    assert set(nest._FAULTS) == set(Event)

@@ -18,6 +18,12 @@ _FAULTS = {
     Event.OUTSIDE: "out of bounds",
     Event.FREED: "uses freed memory",
     Event.RACE: "races",
+    Event.UNDEFINED_CHOICE: "decides on an undefined value",
+    Event.DIVISION: "divides by zero, or overflows",
+    Event.ASSERTION: "does not hold",
+    Event.RUNAWAY_BOUND: "runs too long on generated inputs",
+    Event.BAD_FREE: "frees what it may not",
+    Event.CONSTANT_WRITE: "writes a constant",
 }
 _GLYPHS = {
     "output": ("dot", "read"),
@@ -70,7 +76,7 @@ def nest(recording: Recording, before: Recording | None, time: int | None) -> Sc
             scene.add("box", [x, y, right - x, _LINE - 2], colour, role=colour)
         if k in changed:
             scene.add("box", [x, y, 2.5, _LINE - 2], "ink")
-        fault = next((_FAULTS.get(faults[key], "faults") for key in row.keys if key in faults), "")
+        fault = next((_FAULTS[faults[key]] for key in row.keys if key in faults), "")
         _row(scene, row, x, right, y + _LINE / 2 - 1, fault)
         if lit in row.keys:
             scene.add("frame", [x, y, right - x, _LINE - 2], "ink", 1.6, "lit")
