@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from mlir_help import agreed, build, inputs, plan, trace
 
+import kit
 from kit.compilers import Crashed, Parameter, Refused, Unrunnable
 from kit.compilers.mlir import backend
 from kit.compilers.mlir.releases import RELEASES, find
@@ -187,3 +188,38 @@ def test_a_freed_copy_is_wrong_every_time():
         assert not run.died
         assert (run.outputs["print#1"] != 3).all()
     assert {x.event for x in trace(built).faults} >= {Event.FREED}
+
+
+def freed_copy(release):
+    case = runpy.run_path(str(DATA / "freed-copy" / "program.py"))
+    return case["program"](release), case["passes"]()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_previews_are_what_each_choice_builds_alone(release):
+    planned = plan(*freed_copy(release), release)
+    names = [step.name for step in planned.steps]
+    choices = [names, *([x for x in names if x != name] for name in names)]
+    alone = [backend.Build(planned, steps, hasty=True).lowered.text for steps in choices]
+    assert backend.previews(planned, choices) == alone
+    assert "" in alone
+    assert len(set(alone)) > 2
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [(f"// -----\n{SCALE}", "cse"), (SCALE, "lower-affine convert-func-to-llvm")],
+    ids=["a split marker in the source", "steps past the tracer's reach"],
+)
+def test_there_are_no_previews_where_they_could_mislead(text, passes):
+    planned = plan(text, passes)
+    assert not backend.previews(planned, [[step.name for step in planned.steps], []])
+
+
+def test_needs_keeps_one_of_two_steps_that_stand_in_for_each_other():
+    text, passes = freed_copy("20.1.8")
+    loops = "convert-linalg-to-affine-loops"
+    report = kit.check(text, passes=passes.replace(loops, f"{loops} {loops}"), mlir="20.1.8")
+    assert sum(name.startswith(loops) for name in report.steps) == 2
+    assert sum(name.startswith(loops) for name in report.needs) == 1
+    assert report.without(*set(report.steps) - set(report.needs)).verdict == "miscompiled"

@@ -121,6 +121,12 @@ class Backend(Protocol):
         failure may be called Unrunnable, to save finding out whose it is.
         """
 
+    def previews(self, plan: Plan, choices: Sequence[Sequence[str]]) -> Sequence[str]:
+        """The program that each choice of steps makes, or "" where it does not build.
+
+        Equal texts get equal verdicts. With no way quicker than building each, it returns nothing.
+        """
+
 
 def backend(name: str) -> Backend:
     return cast(Backend, import_module(f"kit.compilers.{name}.backend"))

@@ -88,6 +88,10 @@ class Investigation:
         harvest.items[:] = [x for x in harvest.items if x][-1:]  # it holds all that came before
         return decide(self.base, harvest)
 
+    def previews(self, steps: Steps) -> Sequence[str]:
+        worthwhile = len(steps) > 2 and not self.base.verdict
+        return self._once(jobs.previews, steps).items if worthwhile else ()
+
     def lowering(
         self, steps: Steps, number: int, races: bool, judge: bool
     ) -> Sequence[tuple[str, bool]]:

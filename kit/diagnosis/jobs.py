@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from hashlib import sha256
 
 import numpy as np
 
@@ -136,6 +137,14 @@ def _run_each(
         traced = _judged(base, tracer, number, races=True)
         return replace(known, traced=traced, ran=ran) if traced.wrong else known
     return known
+
+
+def previews(base: Baseline, steps: Sequence[str]) -> Iterator[str]:
+    """For the steps, then for each one left out: a digest of the program, or "" for none."""
+    choices = [steps, *([x for x in steps if x != name] for name in steps)]
+    texts = compilers.backend(base.plan.compiler).previews(base.plan, choices)
+    if texts and texts[0]:
+        yield from (text and sha256(text.encode()).hexdigest() for text in texts)
 
 
 def lowering(

@@ -79,13 +79,12 @@ class Diagnosis:
         asked = tuple(name for name in investigation.steps if name not in without)
         first: list[Callable[[], Any]] = [partial(Diagnosis, investigation, without)]
         if asked:  # while the verdict is out, spare cores start on `step`, and then on `needs`
-            probe = partial(investigation.outcome, run=False)
-            first.append(partial(probe, asked[:-1]))
-            first += [partial(probe, _less(asked, name), hasty=True) for name in asked[:-1]]
+            first.append(partial(investigation.outcome, asked[:-1], run=False))
+            first.append(partial(investigation.previews, asked))
         with closing(cast(Any, sandbox.together(first))) as results:
             d: Diagnosis = next(results)
             if d.verdict == "miscompiled":
-                next(results, None)
+                list(results)
         list(sandbox.together([lambda: d.needs, lambda: d.finding and d.history(SOURCE)]))
         return d
 
@@ -130,7 +129,8 @@ class Diagnosis:
         kept = self.steps[: self.steps.index(self.step) + 1]
         start = 0  # those that had to stay a moment ago are tried last
         while True:
-            turns = kept[start:] + kept[:start]
+            kept, vital = self._foreseen(kept)
+            turns = [name for name in kept[start:] + kept[:start] if name not in vital]
             fewer = [_less(kept, name) for name in turns]
             with self._probes(fewer, hasty=True) as outcomes:
                 pairs = zip(fewer, outcomes, strict=True)
@@ -140,6 +140,18 @@ class Diagnosis:
             steps, outcome = found
             start = kept.index(turns[fewer.index(steps)])
             kept = tuple(x for x in steps if x not in (outcome.evidence.dropped or ()))
+
+    def _foreseen(self, steps: Steps) -> tuple[Steps, set[str]]:
+        """The steps that change the program, and those of them without which there is none."""
+        while programs := self.investigation.previews(steps):
+            without = dict(zip(steps, programs[1:], strict=False))
+            if not (idle := [name for name in without if without[name] == programs[0]]):
+                return steps, {name for name in without if not without[name]}
+            rest = tuple(name for name in steps if name not in idle)
+            # Two steps may stand in for each other, and then only one can go.
+            all_can_go = programs[0] in self.investigation.previews(rest)[:1]
+            steps = rest if all_can_go else _less(steps, idle[0])
+        return steps, set()
 
     @property
     @_kept

@@ -17,6 +17,8 @@ from kit.experiment import Experiment
 from kit.nest.language import Array, Body, Unsupported
 from kit.script import Functions
 
+_PREVIEWED = 50_000  # characters of source; beyond that the passes outweigh the start
+
 
 def warm() -> None:
     """Importing this module has loaded xDSL, which is all that is slow."""
@@ -57,6 +59,22 @@ def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
     if built.lowered.status and built.pretty.status:
         raise built.refusal()
     return built
+
+
+def previews(plan: Plan, choices: Sequence[Sequence[str]]) -> Sequence[str]:
+    """Starting mlir-opt takes longer than a small program's passes, so one call does them all."""
+    builds = [Build(plan, steps, hasty=True) for steps in choices]
+    if len(plan.source) > _PREVIEWED or any(x.traceable < len(x.names) for x in builds):
+        return ()
+    inputs = [
+        opt.with_pipeline(plan.source, [*(p.text for p in x.passes), *x.own_passes(len(x.names))])
+        for x in builds
+    ]
+    first = builds[0]
+    done = first.call(opt.SPLIT.join(inputs), "--split-input-file", "--run-reproducer", *first.form)
+    texts = done.text.split(opt.SPLIT)
+    retried = "restrict" in done.said  # Build.to_loops has other ways to lower these
+    return () if done.status < 0 or retried or len(texts) != len(choices) else texts
 
 
 class Build:

@@ -100,6 +100,10 @@ def _passes(functions: Functions) -> Mapping[str, Any]:
     return found
 
 
+def previews(plan: Plan, choices: Sequence[Sequence[str]]) -> Sequence[str]:
+    return ()  # no process has to start, so a batch would save nothing
+
+
 def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
     return Build(plan, pickle.loads(plan.payload), steps)
 
