@@ -1,7 +1,9 @@
 """Every case of the catalogue, on the real compilers."""
 
+import json
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +47,8 @@ AT_FAULT = {
 }
 CONTROLS = ["parallel-stencil", "regrouped-sum", "tiled-matmul", "fused-squares", "unrolled-matmul"]
 
+RELEASED = json.loads((Path(__file__).with_name("released") / "cases.json").read_text())
+
 checked = cache(kit.check)
 
 
@@ -86,6 +90,13 @@ def test_a_case_is_documented_and_behaves_so(case):
     assert not [note for note in report.notes if "disagree" in note or "Not traced" in note]
     options = report._diagnosis.base.options
     assert all(options[name] in values for name, values in case.ranges.items())
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_case_keeps_its_released_json(name):
+    now = json.loads(json.dumps(checked(name).to_dict()))
+    now["outputs"] = [{key: x[key] for key in ("name", "size", "wrong")} for x in now["outputs"]]
+    assert {key: now[key] for key in RELEASED[name]} == RELEASED[name]
 
 
 def test_the_catalogue_covers_every_cause():

@@ -19,7 +19,9 @@ def test_each_group_is_a_case_that_its_own_reproducer_confirms(tmp_path, capsys)
     assert found["groups"]
     assert sorted(x["folder"] for x in found["groups"]) == sorted(map(str, tmp_path.iterdir()))
     for group in found["groups"]:
+        assert group["hits"] >= 1
         report = kit.check(group["folder"])
+        assert (report.step, report.lowering_pass) == (group["step"], group["lowering_pass"])
         assert (report.verdict, report.cause) == ("miscompiled", group["cause"])
         assert "found by random search" in kit.load(group["folder"]).case.provenance
         done = subprocess.run([sys.executable, "repro.py"], cwd=group["folder"], check=False)
@@ -31,7 +33,7 @@ def test_the_seed_alone_decides_the_suspects(monkeypatch):
     monkeypatch.setattr(sandbox, "CORES", 1)
     assert first
     assert hunt.suspects(0, 36) == first
-    assert hunt.suspects(1, 12) != first
+    assert hunt.suspects(1, 36) != first
 
 
 def test_a_crash_costs_one_trial_and_a_run_that_dies_is_a_suspect(monkeypatch):
