@@ -51,7 +51,7 @@ int main(void) {
 def traced(plan: Plan, log: bool = False) -> Trace:
     """From TensorIR to a finished trace: translation, JIT and execution."""
     arrays = {p.name: np.ones(p.shape, p.dtype) for p in plan.parameters}
-    return Tracer(backend("tvm").build(plan, ()).nest(), log=log).trace(arrays, blank={"C"})
+    return Tracer(backend("tvm").build(plan, ()).nest(), log=log).trace(arrays, uninitialised={"C"})
 
 
 def peak(plan: Plan, log: bool) -> tuple[int, int]:

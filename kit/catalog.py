@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kit import bundled
-from kit.compilers import choice
+from kit.compilers import registry
 from kit.errors import KitError, unknown
 from kit.experiment import Case, Experiment
 from kit.nest.language import Array
@@ -75,7 +75,7 @@ def _case(name: str, folder: Path) -> Experiment:
     described = {k: v for k, v in facts.items() if k in Case.__dataclass_fields__}
     defaults: dict[str, Any] = {
         "title": folder.resolve().name,
-        "compiler": choice.likely(script),
+        "compiler": registry.guess(script).name,
         "status": "live",
     }
     experiment = Experiment(
@@ -138,7 +138,7 @@ def _check_names(facts: dict[str, Any]) -> None:
     for what, given, valid in [
         ("key", facts, _KEYS),
         ("status", [facts.get("status", "live")], STATUSES),
-        ("compiler", [facts.get("compiler", "tvm")], ("tvm", "mlir")),
+        ("compiler", [facts["compiler"]] if "compiler" in facts else [], registry.COMPILERS),
         ("key of [expected]", facts.get("expected", ()), _EXPECTED),
         ("key of [tolerance]", facts.get("tolerance", ()), ("rtol", "atol")),
     ]:

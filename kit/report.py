@@ -3,18 +3,19 @@
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kit.diagnosis import summary
-from kit.diagnosis.compare import Comparison
-from kit.diagnosis.investigation import Investigation
-from kit.diagnosis.record import Diagnosis, StageName
-from kit.diagnosis.why import Story
+from kit.diagnosis import blame, explain, stages, summary
+from kit.diagnosis.diagnosis import Diagnosis, diagnose
+from kit.diagnosis.investigation import investigate
+from kit.diagnosis.why import Explanation
 from kit.errors import KitError, unknown
+from kit.evidence.comparison import Comparison
+from kit.evidence.records import Stage
 from kit.experiment import Experiment
+from kit.files import write_whole
 from kit.nest.language import Array
 from kit.trace.record import Trace
 from kit.views import terminal
@@ -33,12 +34,12 @@ class Report:
 
     @staticmethod
     def _of(experiment: Experiment) -> "Report":
-        return Report(Diagnosis(Investigation(experiment), experiment.without))
+        return Report(diagnose(investigate(experiment)))
 
     @property
     def verdict(self) -> str:
         """right, miscompiled, source-at-fault, rejected, crashed or undecided."""
-        return self._diagnosis.verdict
+        return self._diagnosis.verdict.value
 
     @property
     def compiler(self) -> str:
@@ -53,21 +54,22 @@ class Report:
     @property
     def step(self) -> str | None:
         """The step after which the program goes wrong for good."""
-        return self._diagnosis.step
+        return blame.step(self._diagnosis)
 
     @property
     def lowering_pass(self) -> str | None:
         """The first of the compiler's own passes after which the trace is wrong."""
-        return self._diagnosis.lowering_pass
+        return blame.lowering_pass(self._diagnosis)
 
     @property
     def needs(self) -> list[str]:
         """Steps that still go wrong together, none of which can be dropped."""
-        return list(self._diagnosis.needs)
+        return list(blame.needs(self._diagnosis))
 
     @property
     def cause(self) -> str | None:
-        return self._diagnosis.cause
+        cause = explain.cause(self._diagnosis)
+        return cause.value if cause else None
 
     @property
     def outputs(self) -> Mapping[str, Comparison]:
@@ -78,8 +80,10 @@ class Report:
     def inputs(self) -> Mapping[str, Array]:
         """The set of inputs that `outputs`, `why` and the pictures are about."""
         base = self._diagnosis.base
-        arrays = base.sets[self._diagnosis.outcome.number] if base.sets else {}
-        return {name: array.copy() for name, array in arrays.items() if name not in base.blank}
+        arrays = base.sets[self._diagnosis.evidence.number] if base.sets else {}
+        return {
+            name: array.copy() for name, array in arrays.items() if name not in base.uninitialised
+        }
 
     @property
     def summary(self) -> str:
@@ -92,29 +96,31 @@ class Report:
     @property
     def stages(self) -> list[str]:
         """source, each step that is on, then each lowering pass that changed something."""
-        return [stage.name for stage in self._diagnosis.stages]
+        return [stage.name for stage in stages.every(self._diagnosis)]
 
     def without(self, *steps: str) -> "Report":
         """The report on the same experiment with these steps off too."""
-        return Report(Diagnosis(self._diagnosis.investigation, (*self._diagnosis.without, *steps)))
+        return Report(diagnose(self._diagnosis.investigation, (*self._diagnosis.without, *steps)))
 
     def ir(self, stage: str | None = None) -> str:
         """A stage as the compiler prints it. The default, here and below, is the one at fault."""
         chosen = self._stage(stage)
-        if not (text := self._diagnosis.text(chosen)):
-            raise KitError(self._diagnosis.recording(chosen).problem)
+        if not (text := stages.text(self._diagnosis, chosen)):
+            raise KitError(stages.recording(self._diagnosis, chosen).problem)
         return text
 
     def trace(self, stage: str | None = None) -> Trace:
         """What executing a stage did to every cell."""
-        recording = self._diagnosis.recording(self._stage(stage))
+        recording = stages.recording(self._diagnosis, self._stage(stage))
         if not recording.traced:
-            raise KitError(recording.problem or self._diagnosis.outcome.reason)
+            raise KitError(recording.problem or self._diagnosis.reason)
         return recording.traced.trace
 
-    def why(self, buffer: str | None = None, index: int | Sequence[int] | None = None) -> Story:
+    def why(
+        self, buffer: str | None = None, index: int | Sequence[int] | None = None
+    ) -> Explanation:
         """A cell's history in the source and after compiling. By default, a wrong one."""
-        return self._diagnosis.story(*self._cell(buffer, index))
+        return explain.cell(self._diagnosis, *self._cell(buffer, index))
 
     def _cell(self, buffer: str | None, index: int | Sequence[int] | None) -> tuple[str, int]:
         d = self._diagnosis
@@ -151,11 +157,7 @@ class Report:
         """Writes one self-contained HTML page."""
         from kit.views import page
 
-        html = page.page(self._diagnosis)
-        try:
-            Path(path).expanduser().write_text(html, encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise KitError(f"cannot write {path}: {error.strerror}") from None
+        write_whole(path, page.page(self._diagnosis).encode(errors="replace"))
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -178,13 +180,13 @@ class Report:
         return figures.draw(panels.overview(self._diagnosis))._repr_png_()
 
     def _comparisons(self) -> Mapping[str, Comparison]:
-        d, traced = self._diagnosis, self._diagnosis.outcome.evidence.traced
+        d, traced = self._diagnosis, self._diagnosis.evidence.traced
         return self.outputs or {k: traced.outputs[k] for k in d.base.outputs if traced}
 
-    def _stage(self, name: str | None) -> StageName:
+    def _stage(self, name: str | None) -> Stage:
         if name is None:
-            return self._diagnosis.focus
-        for stage in self._diagnosis.stages:
+            return stages.focus(self._diagnosis)
+        for stage in stages.every(self._diagnosis):
             if stage.name == name:
                 return stage
         raise unknown("stage", name, self.stages)

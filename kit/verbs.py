@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kit import catalog
@@ -30,7 +31,10 @@ def explore(subject: object, schedule: object = None, /, **settings: Any) -> "Ex
     from kit.views.explorer import Explorer
 
     if isinstance(subject, Report):
-        return Explorer(subject._diagnosis, Report)
+        d = subject._diagnosis
+        if schedule is None and not settings:
+            return Explorer(d, Report)
+        subject = replace(d.experiment, without=d.without)
     return Explorer(check(subject, schedule, **settings)._diagnosis, Report)
 
 

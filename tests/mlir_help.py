@@ -11,8 +11,7 @@ from kit.trace.tracer import Tracer
 def plan(text, passes="", release="21", given=None, **settings):
     script = Script("test.mlir", text, "mlir")
     experiment = Experiment("test", script, passes=passes, release=release, **settings)
-    (result,) = backend.plan(experiment, script.load({}), text, given or {}, None)
-    return result
+    return backend.plan(experiment, script.load({}), text, given or {})
 
 
 def build(text, passes="", release="21", **settings):
@@ -40,7 +39,7 @@ def agreed(built, sets=None, rtol=0):
     runs, tracer = list(built.run(sets)), Tracer(built.nest())
     for arrays, run in zip(sets, runs, strict=True):
         traced = tracer.trace(arrays, seconds=10)
-        assert (run.died, run.spilled, traced.stopped, traced.faults) == ("", (), "", [])
+        assert (run.died, run.overrun, traced.stopped, traced.faults) == ("", (), "", [])
         assert list(traced.outputs) == list(run.outputs)
         for name, got in run.outputs.items():
             values = traced.outputs[name].values

@@ -222,7 +222,7 @@ def test_narrow_store_writes_one_byte():
 
 def test_swapped_outputs_makes_result_0_from_the_other_argument():
     story = checked("swapped-outputs").why("result#0", (9, 3))
-    assert story.parting == "They part at a[1, 3]: the source reads b[1, 3] in its place."
+    assert story.parting == "result#0[9, 3] is made from a[1, 3], where the source uses b[1, 3]."
 
 
 def test_freed_copy_names_the_load_the_dealloc_and_the_allocation():

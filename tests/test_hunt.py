@@ -30,7 +30,7 @@ def test_each_group_is_a_case_that_its_own_reproducer_confirms(tmp_path, capsys)
 
 def test_the_seed_alone_decides_the_suspects(monkeypatch):
     first = hunt.suspects(0, 36)
-    monkeypatch.setattr(sandbox, "CORES", 1)
+    monkeypatch.setattr(sandbox.pool, "CORES", 1)
     assert first
     assert hunt.suspects(0, 36) == first
     assert hunt.suspects(1, 36) != first
@@ -38,11 +38,11 @@ def test_the_seed_alone_decides_the_suspects(monkeypatch):
 
 def test_a_crash_costs_one_trial_and_a_run_that_dies_is_a_suspect(monkeypatch):
     asked = []
-    harvests = iter([[False], ["right", False, "dies"], ["wrong", True]])
+    results = iter([[False], ["right", False, "dies"], ["wrong", True]])
 
     def collect(job, limits, warm):
         asked.append(job.args[-1])
-        return sandbox.Harvest(next(harvests))
+        return sandbox.JobResult(next(results))
 
     monkeypatch.setattr(sandbox, "collect", collect)
     assert hunt.suspects(0, 5) == ["dies", "wrong"]

@@ -123,7 +123,7 @@ def test_poison_is_unspecified_and_wrapping_is_not():
     ]
     built = build(printing("%a: i8, %one: i8, %x: f32", operations))
     arrays = {"a": np.int8(100), "one": np.int8(1), "x": np.float32("nan")}
-    outputs = trace(built, arrays, careful=True).outputs
+    outputs = trace(built, arrays, oracle=True).outputs
     marked = [bool(outputs[f"print#{k}"].has(Flag.UNSPECIFIED)) for k in range(1, 8)]
     assert marked == [True] * 5 + [False] * 2
 

@@ -177,7 +177,7 @@ def test_each_set_spills_or_dies_alone():
     assert [x.died for x in built.run(sets)] == ["", "segmentation fault", ""]
     built = build(SCALE.replace("store %y", "store %by"))
     sets = [inputs(built.plan) | {"n": np.array(n)} for n in (5, 4)]
-    assert [x.spilled for x in built.run(sets)] == [("a",), ()]
+    assert [x.overrun for x in built.run(sets)] == [("a",), ()]
 
 
 def test_a_freed_copy_is_wrong_every_time():
@@ -193,27 +193,6 @@ def test_a_freed_copy_is_wrong_every_time():
 def freed_copy(release):
     case = runpy.run_path(str(DATA / "freed-copy" / "program.py"))
     return case["program"](release), case["passes"]()
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_previews_are_what_each_choice_builds_alone(release):
-    planned = plan(*freed_copy(release), release)
-    names = [step.name for step in planned.steps]
-    choices = [names, *([x for x in names if x != name] for name in names)]
-    alone = [backend.Build(planned, steps, hasty=True).lowered.text for steps in choices]
-    assert backend.previews(planned, choices) == alone
-    assert "" in alone
-    assert len(set(alone)) > 2
-
-
-@pytest.mark.parametrize(
-    ("text", "passes"),
-    [(f"// -----\n{SCALE}", "cse"), (SCALE, "lower-affine convert-func-to-llvm")],
-    ids=["a split marker in the source", "steps past the tracer's reach"],
-)
-def test_there_are_no_previews_where_they_could_mislead(text, passes):
-    planned = plan(text, passes)
-    assert not backend.previews(planned, [[step.name for step in planned.steps], []])
 
 
 def test_needs_keeps_one_of_two_steps_that_stand_in_for_each_other():

@@ -2,18 +2,22 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 
 import kit
 from kit.cli import main
 from kit.compilers.mlir import shrink
 from kit.experiment import Experiment
 from kit.script import Script
+from kit.search import folder, reduce
 from kit.search.shrinker import Shrinker
 
 # Literal sizes, a stage that plays no part, and a bug that only a negative row shows.
@@ -125,6 +129,33 @@ def test_an_interrupt_writes_the_best_so_far(tmp_path, monkeypatch):
     assert status(tmp_path) == 1
     with np.load(tmp_path / "repro.npz") as saved:
         assert saved["expected_E"].shape == (1024,)
+
+
+@pytest.mark.parametrize("late", ["finish", "contents"])
+def test_a_late_interrupt_keeps_the_smallest_program(tmp_path, monkeypatch, late):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Shrinker if late == "finish" else folder, late, interrupt)
+    monkeypatch.setattr(reduce, "_BUDGET", 12)
+    (file := tmp_path / "mine.py").write_text(PADDED_MAX)
+    assert main(["reduce", str(file), "--out", str(tmp_path / "out")]) == 130
+    again = kit.check(tmp_path / "out")
+    assert (again.verdict, again.steps) == ("miscompiled", ["pad_einsum"])
+
+
+def test_names_from_the_program_stay_text_in_the_report():
+    name = "<img src=x> [a](b) *c* _d_ `e` | f\n# g"
+    experiment = kit.load("zero-padded-max")
+    text = experiment.script.text.replace('"out"', repr(name)).replace(
+        "import te", "import te\nimport tvm"
+    )
+    report = kit.check(replace(experiment, script=Script("program.py", text)))
+    assert list(report.outputs) == [name]
+    made = folder.contents(report._diagnosis, folder.Origin(f"Reduced from {name}."))
+    page = MarkdownIt().enable("table").render(made.files["report.md"].decode())
+    assert not re.search("<img|<a |<em>|<h1>g", page)
+    assert page.count("<td>") == 3
 
 
 def test_what_is_not_miscompiled_writes_nothing(tmp_path, capsys):

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from kit import KitError, sandbox
-from kit.sandbox import Limits
+from kit.sandbox import Limits, pool
 
 NOTHING_WARM = ""
 SLEEP = [sys.executable, "-c", "import time; time.sleep(120)"]
@@ -85,25 +85,25 @@ def surroundings():
 
 
 def test_items_come_back_and_prints_stay_out_of_the_terminal(capfd):
-    assert collect(chatter) == sandbox.Harvest([1, 2], said="hello")
+    assert collect(chatter) == sandbox.JobResult([1, 2], said="hello")
     assert capfd.readouterr().out == ""
 
 
 def test_a_crash_keeps_what_came_before_and_the_next_job_works():
-    harvest = collect(die)
-    assert (harvest.items, harvest.stop, harvest.how) == (["before"], "died", "segmentation fault")
+    result = collect(die)
+    assert (result.items, result.stop, result.how) == (["before"], "died", "segmentation fault")
     assert collect(chatter).items == [1, 2]
 
 
 def test_the_time_limit_ends_the_job_and_its_children(tmp_path):
-    harvest = collect(family, tmp_path / "pids", seconds=2)
-    assert (harvest.items, harvest.stop) == (["started"], "time")
+    result = collect(family, tmp_path / "pids", seconds=2)
+    assert (result.items, result.stop) == (["started"], "time")
     assert all_end(tmp_path / "pids")
 
 
 def test_the_time_limit_is_for_one_item():
-    harvest = collect(plod, seconds=1.5)
-    assert (harvest.items, harvest.stop) == (list(range(8)), "")
+    result = collect(plod, seconds=1.5)
+    assert (result.items, result.stop) == (list(range(8)), "")
 
 
 def test_the_memory_limit():
@@ -139,9 +139,28 @@ def test_a_server_that_has_died_is_replaced():
 def test_cancelling_ends_the_job(tmp_path):
     record, switch = tmp_path / "pids", threading.Event()
     threading.Thread(target=lambda: (eventually(record.exists), switch.set())).start()
-    with pytest.raises(sandbox.Cancelled), sandbox.cancellable(switch):
+    with pytest.raises(pool.Cancelled), pool.cancellable(switch):
         collect(family, record, seconds=100)
     assert all_end(record)
+
+
+def keeper_killer(record):
+    yield next(family(record))
+    os.kill(os.getppid(), signal.SIGKILL)
+    time.sleep(120)
+
+
+def test_a_job_ends_with_its_keeper_and_the_caller_is_told(tmp_path):
+    with pytest.raises(KitError, match="killed the process that watches"):
+        collect(keeper_killer, tmp_path / "pids", seconds=100)
+    assert all_end(tmp_path / "pids")
+
+
+def test_the_pool_can_be_used_from_inside_itself():
+    def inner():
+        return list(pool.together([lambda: 1, lambda: 2]))
+
+    assert list(pool.together([inner] * (pool.CORES + 1))) == [[1, 2]] * (pool.CORES + 1)
 
 
 def test_together_keeps_the_order():
@@ -149,7 +168,7 @@ def test_together_keeps_the_order():
         time.sleep(value / 20)
         return value
 
-    assert list(sandbox.together(partial(late, x) for x in (3, 0, 2, 1))) == [3, 0, 2, 1]
+    assert list(pool.together(partial(late, x) for x in (3, 0, 2, 1))) == [3, 0, 2, 1]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

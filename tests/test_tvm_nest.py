@@ -139,7 +139,7 @@ def assert_agrees(plan):
     if plan.parameters[0].dtype in ("uint32", "uint64"):  # these must not wrap
         arrays |= {name: arrays[name] % 100 for name in "ab"}
     result = run(built, arrays)
-    assert (result.died, result.spilled) == ("", ())
+    assert (result.died, result.overrun) == ("", ())
     for stage in [built, *(stage for _, stage in built.lowering()[-1:])]:
         traced = trace(stage, arrays, ["out"])
         assert not traced.faults
@@ -165,7 +165,7 @@ def test_math_stays_within_the_traced_rounding():
     plan = plan_of(kernel(body, "float32", a.size, len(MATH)))
     built, arrays = build(plan), arrays_for(plan) | {"a": a, "b": np.roll(a, 4)}
     got = run(built, arrays).outputs["out"]
-    cells = Tracer(built.nest(), careful=True).trace(arrays).outputs["out"]
+    cells = Tracer(built.nest(), oracle=True).trace(arrays).outputs["out"]
     close = np.isclose(got, cells.values, 0, np.nan_to_num(cells.rounding), equal_nan=True)
     assert not {MATH[k // a.size] for k in np.flatnonzero(~close)}
 
@@ -174,7 +174,7 @@ def test_math_stays_within_the_traced_rounding():
 def test_only_narrow_unsigned_numbers_may_wrap(dtype, promised):
     plan = plan_of(kernel("out[0] = a[0] + a[0]", dtype))
     arrays = arrays_for(plan) | {"a": np.full(8, np.iinfo(dtype).max, dtype)}
-    cells = Tracer(build(plan).nest(), careful=True).trace(arrays).outputs["out"]
+    cells = Tracer(build(plan).nest(), oracle=True).trace(arrays).outputs["out"]
     assert cells.has(Flag.UNSPECIFIED)[0] != promised
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tvm
 from tvm import te
-from tvm_help import DATA, arrays_for, build, plan_of, planning, run, script, trace
+from tvm_help import DATA, arrays_for, build, plan_of, run, script, trace
 
 from kit.compilers import Parameter, Refused, Unrunnable
 from kit.compilers.tvm import backend, live
@@ -184,9 +184,7 @@ def test_a_call_that_kills_the_process_is_the_last_step():
         return collect(partial(*job, **keywords), Limits(), backend.__name__)
 
     source = scheduled("i, j = sch.get_loops('out')", "sch.unroll(j)", "sch.merge(i, i)")
-    first = sandboxed(planning, source)
-    assert (first.stop, first.items) == ("died", [0, 1])
-    plan = sandboxed(planning, source, stop_at=1).items[-1]
+    plan = plan_of(source)
     assert [step.text for step in plan.steps] == ["unroll(j)", "merge(i, i)"]
     assert sandboxed(built_text, plan).stop == "died"
     assert "T.unroll" in sandboxed(built_text, plan, "merge").items[0]
@@ -212,7 +210,7 @@ def test_sizes_and_scalars_come_from_options_and_inputs():
 def test_a_run_notices_spills_and_failed_assertions():
     plan = plan_of(kernel("out[a[1]] = 1; assert a[0] > 0, 'not positive'"))
     result = run(build(plan), arrays_for(plan) | {"a": np.array([0, 300] * 150, "int32")})
-    assert result.spilled == ("out",)
+    assert result.overrun == ("out",)
     assert "not positive" in result.died
 
 

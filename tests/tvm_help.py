@@ -20,16 +20,12 @@ def script(*parts):
     return Script("program.py", HEAD + "\n".join(dedent(x).strip("\n") for x in parts) + "\n")
 
 
-def planning(script, given=None, stop_at=None, **fields):
+def plan_of(script, given=None, **fields):
     experiment = Experiment("test", script, **fields)
     functions = script.load(experiment.options)
     if given is None:
         given = functions.call("inputs") if "inputs" in functions else {}
-    return backend.plan(experiment, functions, functions.call("program"), given, stop_at)
-
-
-def plan_of(script, **fields):
-    return list(planning(script, **fields))[-1]
+    return backend.plan(experiment, functions, functions.call("program"), given)
 
 
 def build(plan, *without):
@@ -55,5 +51,5 @@ def run(built, arrays):
     return result
 
 
-def trace(stage, arrays, blank=()):
-    return Tracer(stage.nest()).trace(arrays, blank=blank, seconds=20)
+def trace(stage, arrays, uninitialised=()):
+    return Tracer(stage.nest()).trace(arrays, uninitialised=uninitialised, seconds=20)

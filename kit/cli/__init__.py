@@ -2,15 +2,11 @@
 
 import io
 import os
-import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 
-from kit import bundled, sandbox
 from kit.cli.arguments import parse
-from kit.diagnosis import server
 from kit.errors import KitError
 
 _SKIP = 125  # to `git bisect run`, a commit that cannot be tested
@@ -22,7 +18,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         arguments = parse(words)
-        _head_start(getattr(arguments, "subject", ""))
         module, function = arguments.handler.split(":")
         status: int = getattr(import_module(f"kit.cli.{module}"), function)(arguments)
         sys.stdout.flush()
@@ -39,13 +34,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.excepthook(*sys.exc_info())
         status = 6
     return _SKIP if status > 1 and "--bisect" in words else status
-
-
-def _head_start(subject: str) -> None:
-    """Where the compiler is plain to see, its server warms up while this process imports."""
-    if subject.endswith(".mlir"):
-        sandbox.start(server("mlir"))
-    with suppress(OSError, ValueError):
-        facts = (bundled.folder("data") / subject / "case.toml").read_text(encoding="utf-8")
-        if found := re.search(r'^compiler = "(tvm|mlir)"', facts, re.MULTILINE):
-            sandbox.start(server(found[1]))

@@ -7,17 +7,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kit import catalog, sandbox
-from kit.compilers import choice
+from kit import catalog
+from kit.compilers import Plan, Refused, registry
 from kit.diagnosis import summary
-from kit.diagnosis.investigation import Investigation
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis, diagnose
+from kit.diagnosis.investigation import Investigation, investigate
 from kit.errors import KitError
+from kit.evidence.comparison import Tolerance
+from kit.evidence.records import Baseline, Failure, Verdict
 from kit.experiment import Experiment
 from kit.report import Report
+from kit.sandbox import pool
 from kit.subject import load
 from kit.verbs import cases
 from kit.views import terminal
+
+EXIT_STATUS = {
+    Verdict.RIGHT: 0,
+    Verdict.MISCOMPILED: 1,
+    Verdict.SOURCE_AT_FAULT: 3,
+    Verdict.REJECTED: 4,
+    Verdict.CRASHED: 5,
+    Verdict.UNDECIDED: 6,
+}
 
 
 def experiments(arguments: Namespace) -> list[Experiment]:
@@ -40,7 +52,8 @@ def experiments(arguments: Namespace) -> list[Experiment]:
 
 def check(arguments: Namespace) -> int:
     first, *others = experiments(arguments)
-    reports = _by_release([first, *others]) if others else [_report(Investigation(first))]
+    found = _by_release([first, *others]) if others else [diagnose(investigate(first))]
+    reports = list(map(Report, found))
     if arguments.json:
         objects = [report.to_dict() for report in reports]
         print(json.dumps(objects if others else objects[0], indent=2))
@@ -48,36 +61,39 @@ def check(arguments: Namespace) -> int:
         rows = [[x.compiler, x.verdict, x.step or "", x.cause or "", _count(x)] for x in reports]
         print(table([["release", "verdict", "step", "cause", "wrong cells"], *rows]))
         for report in reports:
-            if report.verdict != "right":
+            if report.verdict != Verdict.RIGHT:
                 print(f"\n{terminal.wrap(f'{report.compiler}: {report.summary}')}")
     else:
-        print(reports[0])
+        for number, paragraph in enumerate(terminal.paragraphs(found[0])):
+            print(f"\n{paragraph}" if number else paragraph, flush=True)
     # With several releases: a miscompile in any, else the first that is not right.
-    worst = min(reports, key=lambda x: (x.verdict != "miscompiled", x.verdict == "right"))
+    worst = min(
+        reports, key=lambda x: (x.verdict != Verdict.MISCOMPILED, x.verdict == Verdict.RIGHT)
+    )
     if arguments.html:
         worst.save(Path(arguments.html))
-    return summary.EXIT_STATUS[worst.verdict]
+    return EXIT_STATUS[Verdict(worst.verdict)]
 
 
-def _report(investigation: Investigation) -> Report:
-    return Report(Diagnosis.complete(investigation, investigation.experiment.without))
-
-
-def _by_release(each: Sequence[Experiment]) -> list[Report]:
+def _by_release(each: Sequence[Experiment]) -> list[Diagnosis]:
     """A release that cannot read the file is a row of the table, unless none can."""
-    versions = [choice.release(experiment) for experiment in each]
-    reports, errors = [], []
-    for experiment, version in zip(each, versions, strict=True):
+    found, errors = [], []
+    for experiment in each:
+        version = registry.install(experiment)
         try:
-            investigation = Investigation(experiment)
+            investigation = investigate(experiment)
         except KitError as error:
             errors.append(error)
-            reports.append(Report(Diagnosis(Investigation(experiment, (version, str(error))))))
-        else:
-            reports.append(_report(investigation))
+            plan, failure = (
+                Plan(registry.likely(experiment).name, version),
+                Failure(Refused, str(error)),
+            )
+            base = Baseline(plan, {}, experiment.limits, Tolerance(), failure=failure)
+            investigation = Investigation(experiment, base)
+        found.append(diagnose(investigation))
     if len(errors) == len(each):
         raise errors[0]
-    return reports
+    return found
 
 
 def _count(report: Report) -> str:
@@ -94,7 +110,7 @@ def catalogue(arguments: Namespace) -> int:
     if arguments.verify:
         from tqdm import tqdm
 
-        results = sandbox.together(partial(verify, row["name"]) for row in rows)
+        results = pool.together(partial(verify, row["name"]) for row in rows)
         bar = tqdm(results, "Running", len(rows), leave=False, unit="case", disable=None)
         rows = [row | result for result, row in zip(bar, rows, strict=True)]
     if arguments.json:
@@ -111,20 +127,19 @@ def verify(name: str) -> dict[str, Any]:
     experiment = catalog.find(name)
     assert experiment.case
     try:
-        if experiment.case.compiler == "mlir":
-            choice.release(experiment)
+        registry.install(experiment)
     except KitError as error:  # a missing compiler says nothing about the case
         return {"verdict": None, "result": "not run", "detail": str(error)}
     try:
-        d = Diagnosis(Investigation(experiment), experiment.without)
+        d = diagnose(investigate(experiment))
     except KitError as error:
         return {"verdict": None, "result": "no longer builds", "detail": str(error)}
     documented = experiment.case.expected.get("verdict")
-    if d.verdict == "undecided":
-        return {"verdict": d.verdict, "result": "undecided", "detail": d.outcome.reason}
-    if d.verdict == "right":
+    if d.verdict == Verdict.UNDECIDED:
+        return {"verdict": d.verdict, "result": "undecided", "detail": d.reason}
+    if d.verdict == Verdict.RIGHT:
         result = "still right" if documented == "right" else "fixed"
-    elif d.verdict in ("rejected", "crashed") and d.verdict != documented:
+    elif d.verdict in (Verdict.REJECTED, Verdict.CRASHED) and d.verdict != documented:
         result = "no longer builds"
     else:
         result = "now wrong" if documented == "right" else "still wrong"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kit.compilers.mlir import releases
 from kit.errors import KitError
+from kit.evidence.records import Verdict
 from kit.lab import launch
 
 _REINSTALL = "run `make`, or install the kit again with pip"
@@ -56,7 +57,7 @@ def _checks() -> Iterator[tuple[str, str]]:
             report = Report._of(Experiment(name, script, release=release))
         except KitError as error:
             return "broken", f"{name}: {error}; {cure}"
-        if report.verdict != "right":
+        if report.verdict != Verdict.RIGHT:
             return "broken", f"{name}: {report.summary} To cure it, {cure}"
         return "ok", f"{report.compiler} compiles, runs and is traced"
 

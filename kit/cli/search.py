@@ -5,8 +5,8 @@ import sys
 from argparse import Namespace
 
 from kit.cli import judge
-from kit.diagnosis.summary import EXIT_STATUS
 from kit.errors import KitError
+from kit.evidence.records import Verdict
 from kit.search import hunt as hunting
 from kit.search import reduce as reducing
 
@@ -19,13 +19,12 @@ def reduce(arguments: Namespace) -> int:
         result = reducing.reduce(experiment, arguments.out)
     except reducing.NotMiscompiled as refusal:
         report, said = refusal.report, f"kit: {refusal}"
-        status = EXIT_STATUS[report.verdict]
+        status = judge.EXIT_STATUS[Verdict(report.verdict)]
         print(said, file=sys.stderr if arguments.json else sys.stdout)
     else:
         report, status = result.report, 130 if result.interrupted else 0
-        said = (
-            f"{result!r}\n\nWrote {result.folder}: see report.md, and run `{result.command}` there."
-        )
+        report_md = "see report.md, and " if (result.folder / "report.md").exists() else ""
+        said = f"{result!r}\n\nWrote {result.folder}: {report_md}run `{result.command}` there."
         print(said, file=sys.stderr if arguments.json else sys.stdout)
         if arguments.html:
             report.save(arguments.html)

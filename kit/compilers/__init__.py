@@ -1,17 +1,37 @@
-"""What the kit needs of a compiler. Each folder here has a `backend` module that provides it.
+"""What the kit needs of a compiler. Each folder here provides it, and registry.py lists them.
 
-Everything in a backend may crash or hang, so it is only called inside the sandbox.
+A folder's `COMPILER` is light, and serves in the caller's process. Its `backend` may crash or
+hang, so only jobs use that.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol, cast
 
+from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array, Body
-from kit.script import Functions, Option
+from kit.nest.outputs import OutputKind
+from kit.script import Functions, Option, Script
+
+
+@dataclass(frozen=True)
+class Compiler:
+    name: str  # also that of its folder
+    language: str  # of its IR, as a title
+    lexer: str  # for its IR
+    command_lexer: str  # for Build.commands
+    accepts: Callable[[object], bool]  # whether this is what program() may return for it
+    suspects: Callable[[Script], bool]  # whether a script looks like one for it, before it runs
+    settings: frozenset[str]  # the flags and functions that not every compiler takes
+    generates_c: bool = False
+    fuzzes: bool = False  # it has the module that `kit hunt` needs
+    # Fetches the experiment's release if need be, and gives its version.
+    install: Callable[[Experiment], str] | None = None
+    releases: tuple[str, ...] = ()  # those to offer, the default last
+    advise: Callable[[Script, KitError], KitError] = lambda script, error: error
 
 
 class Refused(Exception):
@@ -35,6 +55,8 @@ class Step:
     name: str  # split, split#2, canonicalize
     text: str  # as its user would write it
     note: str = ""  # a caveat for the report
+    misuse: str = ""  # a sentence, if its documentation leaves to the caller what goes wrong here
+    unchecked: str = ""  # a sentence, if the kit could not see a mistake of this step
 
 
 @dataclass(frozen=True)
@@ -49,13 +71,19 @@ class Parameter:
 class Plan:
     """A program and its steps, in a form that unpickles without importing the compiler."""
 
-    compiler: str  # tvm or mlir
+    compiler: str
     version: str
-    source: str  # the text that the nests' line numbers refer to
-    steps: tuple[Step, ...]
-    parameters: tuple[Parameter, ...]
+    source: str = ""  # the text that the nests' line numbers refer to
+    steps: tuple[Step, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
     settings: Mapping[str, Option] = field(default_factory=dict)  # symbolic sizes and scalars
     payload: Any = None  # the backend's own
+
+    def kind(self, output: str) -> OutputKind:
+        """A parameter can be called `print#2` too, if two of them are called `print`."""
+        if any(parameter.name == output for parameter in self.parameters):
+            return OutputKind.PARAMETER
+        return OutputKind(output.partition("#")[0])
 
 
 @dataclass(frozen=True)
@@ -63,7 +91,7 @@ class Run:
     """What the machine code did with one set of inputs."""
 
     outputs: Mapping[str, Array]  # every parameter afterwards, then print#1… and result#0…
-    spilled: tuple[str, ...] = ()  # the parameters whose guard cells were overwritten
+    overrun: tuple[str, ...] = ()  # the parameters whose guard cells were overwritten
     died: str = ""  # how, if it did not finish
 
 
@@ -100,32 +128,12 @@ class Build(Stage, Protocol):
 
 class Backend(Protocol):
     def plan(
-        self,
-        experiment: Experiment,
-        functions: Functions,
-        program: Any,
-        given: Mapping[str, Array],
-        stop_at: int | None,
-    ) -> Iterator[Plan | int]:
-        """Yields the plan last. Raises KitError for an unusable program.
+        self, experiment: Experiment, functions: Functions, program: Any, given: Mapping[str, Array]
+    ) -> Plan:
+        """Raises KitError for an unusable program."""
 
-        Before each of the user's calls that can kill the process, it yields that call's number.
-        If one does, the kit asks again with that number as `stop_at`: that call is then not made,
-        but becomes the last step.
-        """
-
-    def build(self, plan: Plan, steps: Sequence[str], hasty: bool = False) -> Build:
-        """Applies the named steps, in order. Raises Refused or Unrunnable.
-
-        If `hasty`, only the verdict is wanted: the nest may lack names and lines, and any
-        failure may be called Unrunnable, to save finding out whose it is.
-        """
-
-    def previews(self, plan: Plan, choices: Sequence[Sequence[str]]) -> Sequence[str]:
-        """The program that each choice of steps makes, or "" where it does not build.
-
-        Equal texts get equal verdicts. With no way quicker than building each, it returns nothing.
-        """
+    def build(self, plan: Plan, steps: Sequence[str]) -> Build:
+        """Applies the named steps, in order. Raises Refused or Unrunnable."""
 
 
 def backend(name: str) -> Backend:

@@ -24,17 +24,12 @@ class Sample:
 
     inputs: Mapping[str, Array]
     expected: Mapping[str, Array]
-    excused: Mapping[str, Array]  # cells with no promised value
-    slack: Mapping[str, Array]  # for floats
+    unspecified: Mapping[str, Array]  # cells with no promised value
+    tolerance: Mapping[str, Array]  # for floats
 
 
 def part(compiler: str, module: str) -> Any:
     return import_module(f"kit.compilers.{compiler}.{module}")
-
-
-def call(compiler: str, module: str, function: str, *args: object) -> Iterator[Any]:
-    """A job for the sandbox that can be pickled without importing the compiler."""
-    yield from getattr(part(compiler, module), function)(*args)
 
 
 def smaller(number: int) -> list[int]:

@@ -1,21 +1,17 @@
 """The history of a cell in one logged trace: which cells it was made from, back to the inputs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from kit.evidence.records import Cause
 from kit.nest.language import Array
-from kit.trace.record import Flag, Trace, cell_name
+from kit.trace.record import Allocation, Flag, Log, Trace, cell_name
 
 _LONGEST = 100_000  # versions that one search visits
 _BAD = Flag.UNDEFINED | Flag.FREED | Flag.OUTSIDE
-
-
-def show(value: object) -> str:
-    """The shortest text that tells a value from its neighbours in its own type."""
-    return str(value).removesuffix(".0")
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,7 @@ class Version:
     read: int  # the time of the load that saw it; 0 if it is seen from outside
     state: int
     value: np.generic
+    written_bytes: int = field(default=0, compare=False)  # a bit for each; only of an output
 
     @property
     def bad(self) -> bool:
@@ -37,31 +34,64 @@ class Version:
     def lost(self) -> bool:
         return bool(self.state & (Flag.FREED | Flag.OUTSIDE))
 
+    def describe_bytes(self) -> str:
+        """Written bytes are in brackets, and those that hold stale memory are ??."""
+        shown = [
+            f"[{byte:02x}]" if self.written_bytes >> k & 1 else f"{byte:02x}"
+            for k, byte in enumerate(self.value.tobytes())
+        ]
+        if not self.state & Flag.PRESENT:
+            shown = [x if "[" in x else "??" for x in shown]
+        count = self.written_bytes.bit_count()
+        return f"{count} of its {len(shown)} bytes written: {' '.join(shown)}"
 
+
+@dataclass(frozen=True)
+class Divergence:
+    """Where and how a program goes wrong."""
+
+    cause: Cause | None
+    sentence: str
+    buffer: str = ""  # the one at the heart of it
+    time: int = 0  # of the first access that shows it
+    # On each side, the path from the cell back to the place that the sentence speaks of.
+    source: tuple[Version, ...] = ()
+    compiled: tuple[Version, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class History:
-    """`named` is a trace of the same program before lowering reshaped its buffers."""
+    """With no log, a history knows only each output's last state."""
 
-    def __init__(self, trace: Trace, named: "History | None" = None) -> None:
-        assert trace.log is not None
-        self.trace, self.log, self.rows = trace, trace.log, trace.log.rows
-        self.named = named
-        self._times: dict[tuple[str, str], Array] = {}
+    trace: Trace
+    named: "History | None" = None  # the same program before lowering reshaped its buffers
 
-    @cached_property
+    @property
+    def log(self) -> Log:
+        assert self.trace.log is not None
+        return self.trace.log
+
+    @property
+    def rows(self) -> Array:
+        return self.log.rows
+
+    @property
     def kinds(self) -> Array:
         """The first letter of each row's kind: r, w, a or f."""
-        letters = np.array([site.kind[0] for site in self.trace.sites] or [" "], "S1")
-        kinds = letters[self.log.site]
-        kinds[0] = b" "
-        return np.asarray(kinds)
+        if "kinds" not in self.log.indexes:
+            letters = np.array([site.kind[0] for site in self.trace.sites] or [" "], "S1")
+            kinds = letters[self.log.site]
+            kinds[0] = b" "
+            self.log.indexes["kinds"] = kinds
+        return np.asarray(self.log.indexes["kinds"])
 
     def times(self, name: str, kind: str) -> Array:
         """When the blocks of this name were read, written, allocated or freed."""
-        if (name, kind) not in self._times:
+        if (name, kind) not in self.log.indexes:
             ours = np.array([block.name == name for block in self.trace.blocks])
             hits = (self.kinds == kind[0].encode()) & ours[self.rows["block"]]
-            self._times[name, kind] = np.flatnonzero(hits)
-        return self._times[name, kind]
+            self.log.indexes[name, kind] = np.flatnonzero(hits)
+        return np.asarray(self.log.indexes[name, kind])
 
     def at(self, time: int) -> Version:
         """What the load or store at `time` saw or left."""
@@ -74,15 +104,16 @@ class History:
 
     def output(self, name: str, flat: int) -> Version:
         cells = self.trace.outputs[name]
-        block, cell, wrote, state = (
-            int(x.flat[flat]) for x in (cells.block, cells.cell, cells.wrote, cells.state)
-        )
-        return Version(block, cell, wrote, 0, state, cells.values.flat[flat])
+        columns = cells.block, cells.cell, cells.wrote, cells.state, cells.written_bytes
+        block, cell, wrote, state, written_bytes = (int(x.flat[flat]) for x in columns)
+        return Version(block, cell, wrote, 0, state, cells.values.flat[flat], written_bytes)
 
     def last(self, name: str, flat: int) -> Version | None:
         """What a cell of an output, or of any other buffer, holds in the end."""
         if cells := self.trace.outputs.get(name):
             return self.output(name, flat) if flat < cells.values.size else None
+        if not self.trace.log:
+            return None
         named = self.named or self
         ours, theirs = self.times(name, "write"), named.times(name, "write")
         blocks = [k for k, x in enumerate(named.trace.blocks) if x.name == name]
@@ -103,14 +134,8 @@ class History:
         here = (rows["block"] == block) & (rows["offset"] // found.width == cell)
         return np.asarray(times[landed & here])
 
-    def born(self, block: int, time: int) -> int:
-        """When the life of `block` that is current at `time` began."""
-        times = self.times(self.trace.blocks[block].name, "alloc")
-        times = times[(times <= time) & (self.rows["block"][times] == block)]
-        return int(times[-1]) if len(times) else 0
-
     def parents(self, version: Version) -> list[Version]:
-        if not version.wrote or version.lost:
+        if not version.wrote or version.lost or not self.trace.log:
             return []
         return [self.at(time) for time in self.log.sources(version.wrote)]
 
@@ -126,16 +151,19 @@ class History:
                 yield each, parents
                 stack.extend(reversed(parents))
 
+    def allocation(self, version: Version) -> Allocation:
+        return self.trace.blocks[version.block]
+
     def is_input(self, version: Version) -> bool:
-        return not version.wrote and self.trace.blocks[version.block].kind in ("argument", "global")
+        return not version.wrote and self.allocation(version).kind in ("argument", "global")
 
     def place(self, version: Version) -> tuple[str, int]:
         """The cell, in a form that two traces can compare."""
-        return self.trace.blocks[version.block].name, version.cell
+        return self.allocation(version).name, version.cell
 
     def label(self, version: Version) -> str:
         """The cell as the user wrote it."""
-        block = self.trace.blocks[version.block]
+        block = self.allocation(version)
         blocks = self.named.trace.blocks if self.named else ()
         twin = next((x for x in blocks if x.name == block.name), None)
         if self.named and twin and twin.shape != block.shape:
@@ -146,3 +174,32 @@ class History:
                 return self.named.label(self.named.at(int(theirs[np.searchsorted(ours, time)])))
             return f"{cell_name(block.name, block.shape, version.cell)} as lowered"
         return cell_name(block.name, block.shape, version.cell)
+
+
+class Side(NamedTuple):
+    """A version of a cell, in one program's history."""
+
+    history: History
+    version: Version
+
+    @property
+    def buffer(self) -> str:
+        return self.history.allocation(self.version).name
+
+    def path(self, goal: Version) -> tuple[Version, ...]:
+        """From this version back to one of those behind it."""
+        child: dict[Version, Version] = {}
+        for version, parents in self.history.ancestry(self.version):
+            child |= {parent: version for parent in parents if parent not in child}
+            if goal in child or goal == version:
+                break
+        path = [goal]
+        while path[-1] in child:
+            path.append(child[path[-1]])
+        return tuple(path[::-1])
+
+    def at(self, cause: Cause, sentence: str, goal: Version | None = None) -> Divergence:
+        """A divergence on this side, at the cell itself or at a version behind it."""
+        goal = goal or self.version
+        buffer = self.history.allocation(goal).name
+        return Divergence(cause, sentence, buffer, goal.read or goal.wrote, (), self.path(goal))

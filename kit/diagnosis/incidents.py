@@ -1,56 +1,56 @@
 """Words a fault that the tracer caught in the act."""
 
-from kit.diagnosis.finding import Finding
-from kit.diagnosis.history import History
-from kit.diagnosis.words import bracketed, shape_text
+from kit.diagnosis.history import Divergence, History
+from kit.evidence.records import Cause
 from kit.trace.record import Event, Incident, Site, Trace, cell_name
+from kit.words import bracketed, shape_text
 
 
-def describe(trace: Trace, fault: Incident, history: History | None) -> Finding:
+def describe(trace: Trace, fault: Incident, history: History | None = None) -> Divergence:
     site, block = trace.sites[fault.site], trace.blocks[fault.block]
     where = bracketed(trace.where(site, fault.loops))
     access = _access(trace, fault, history) + where
 
-    def found(cause: str, sentence: str) -> Finding:
-        return Finding(cause, sentence, block.name, fault.time)
+    def found(cause: Cause, sentence: str) -> Divergence:
+        return Divergence(cause, sentence, block.name, fault.time)
 
     match fault.event:
         case Event.OUTSIDE:
             view = "" if site.shape in (None, block.shape) else "its view of "
             shape = shape_text(site.shape or block.shape)
             sentence = f"{access} is outside {view}{block.name}, of shape {shape}."
-            return found("out-of-bounds", sentence)
+            return found(Cause.OUT_OF_BOUNDS, sentence)
         case Event.FREED:
             return found(
-                "use-after-free",
+                Cause.USE_AFTER_FREE,
                 f"{access} comes after the dealloc{_line(trace.sites[fault.other])}, which ended "
                 f"the allocation made{_line(trace.sites[block.site]) or ' by a step'}.",
             )
         case Event.BAD_FREE:
-            return found("use-after-free", f"{access} frees memory that is not its to free.")
+            return found(Cause.USE_AFTER_FREE, f"{access} frees memory that is not its to free.")
         case Event.RACE:
             other = trace.sites[fault.other]
             rival = f"a {'load' if other.kind == 'read' else 'store'}{_line(other)}"
             sentence = f"{access} races with {rival} in another iteration of a parallel loop."
-            return found("race", sentence)
+            return found(Cause.RACE, sentence)
         case Event.CONSTANT_WRITE:
-            return found("wrong-dataflow", f"A store{where} writes into the constant {block.name}.")
+            return found(
+                Cause.WRONG_DATAFLOW, f"A store{where} writes into the constant {block.name}."
+            )
         case Event.UNDEFINED_CHOICE:
-            early = first_early_read(trace) or fault
+            early = trace.first(Event.EARLY_READ) or fault
             name = trace.blocks[early.block].name
             sentence = f"A cell of {name} that nothing wrote decides a branch or an address{where}."
-            return Finding("read-before-write", sentence, name, early.time)
+            return Divergence(Cause.READ_BEFORE_WRITE, sentence, name, early.time)
         case Event.DIVISION:
             return found(
-                "wrong-arithmetic", f"An integer division{where} is by zero, or overflows."
+                Cause.WRONG_ARITHMETIC, f"An integer division{where} is by zero, or overflows."
             )
         case Event.ASSERTION:
-            return found("wrong-arithmetic", f"An assertion{where} fails.")
-    return found("wrong-arithmetic", f"A loop{where} has a bound or a step that makes no sense.")
-
-
-def first_early_read(trace: Trace) -> Incident | None:
-    return next((x for x in trace.incidents if x.event == Event.EARLY_READ), None)
+            return found(Cause.WRONG_ARITHMETIC, f"An assertion{where} fails.")
+    return found(
+        Cause.WRONG_ARITHMETIC, f"A loop{where} has a bound or a step that makes no sense."
+    )
 
 
 def _access(trace: Trace, fault: Incident, history: History | None) -> str:
@@ -59,7 +59,7 @@ def _access(trace: Trace, fault: Incident, history: History | None) -> str:
         return f"A dealloc of {block.name}"
     if fault.event == Event.OUTSIDE and site.shape == block.shape:
         cell = f"{block.name}[{', '.join(map(str, fault.index))}]"
-    elif fault.event == Event.RACE and history:
+    elif fault.event == Event.RACE and history and trace.log:
         cell = history.label(history.at(fault.time))
     else:
         cell = cell_name(block.name, block.shape, fault.offset // block.width)

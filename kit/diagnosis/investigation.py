@@ -1,131 +1,95 @@
-"""Asks the sandbox about one experiment, and remembers the answers."""
+"""Asks the sandbox about one experiment. Only this file starts a job of the diagnosis."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+import weakref
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-import numpy as np
-
-from kit import sandbox
-from kit.compilers import Plan, choice
-from kit.diagnosis import inputs, jobs, server
-from kit.diagnosis.baseline import Baseline
-from kit.diagnosis.compare import Tolerance
-from kit.diagnosis.establish import NEEDS_RELEASE, establish
-from kit.diagnosis.outcome import Outcome, decide
+from kit import jobs, sandbox
+from kit.compilers import Compiler, Crashed, registry
 from kit.errors import KitError
+from kit.evidence import cache
+from kit.evidence.records import Baseline, Doubt, Evidence, Failure, Phase, Steps
 from kit.experiment import Experiment
-from kit.sandbox import Harvest
+from kit.sandbox import JobResult
 
 T = TypeVar("T")
-Steps = tuple[str, ...]
-_LOGGED_BYTES = 1 << 30  # of the recordings that are kept
 
 
+@dataclass(frozen=True, eq=False)
 class Investigation:
-    """All that is known of an experiment, whichever of its steps are on."""
+    """An experiment and its baseline, whichever of its steps are on."""
 
-    def __init__(self, experiment: Experiment, unread: tuple[str, str] | None = None) -> None:
-        """`unread` is a compiler's version, and why it cannot read the program."""
-        self.experiment, self._server = experiment, server(choice.likely(experiment.script))
-        self._answers: dict[tuple[object, ...], Any] = {}
-        self._recordings: dict[tuple[object, ...], jobs.Recording] = {}
-        if unread:
-            self.base = replace(self._unplanned(unread[0]), verdict="rejected", reason=unread[1])
-        else:
-            self.base = self._establish()
-        self.steps: Steps = tuple(step.name for step in self.base.plan.steps)
+    experiment: Experiment
+    base: Baseline
+    owner: object = field(default_factory=object)  # of its answers in the cache
 
-    def ask(self, job: Callable[..., Iterable[T]], *args: object) -> Harvest[T]:
-        return sandbox.collect(partial(job, *args), self.experiment.limits, self._server)
+    def __post_init__(self) -> None:
+        weakref.finalize(self, cache.forget, self.owner)
 
-    def _once(self, job: Callable[..., Iterable[T]], *args: object) -> Harvest[T]:
-        if (key := (job, *args)) not in self._answers:
-            self._answers[key] = self.ask(job, self.base, *args)
-        return cast(Harvest[T], self._answers[key])
+    @property
+    def compiler(self) -> Compiler:
+        return registry.COMPILERS[self.base.plan.compiler]
 
-    def _unplanned(self, version: str) -> Baseline:
-        """For a script that did not get as far as a list of steps."""
-        plan = Plan(choice.likely(self.experiment.script), version, "", (), ())
-        return Baseline(plan, {}, self.experiment.limits, Tolerance())
+    @property
+    def steps(self) -> Steps:
+        return tuple(step.name for step in self.base.plan.steps)
 
-    def _establish(self) -> Baseline:
-        experiment, stop_at = self.experiment, None
-        sandbox.start(self._server)
-        documented = experiment.case.compiler if experiment.case else ""
-        is_mlir = "mlir" in (experiment.script.language, documented)
-        version = choice.release(experiment) if is_mlir else None
-        while True:
-            harvest = self.ask(establish, experiment, version, stop_at)
-            last = harvest.items[-1] if harvest.items else None
-            if last == NEEDS_RELEASE:
-                version = choice.release(experiment)
-            elif isinstance(last, int) and harvest.stop and stop_at is None:
-                stop_at = last  # that schedule call kills the process: plan again, up to it
-            else:
-                break
-        base = next((x for x in reversed(harvest.items) if isinstance(x, Baseline)), None)
-        base = base or self._unplanned(version or "")
-        if harvest.stop in ("time", "memory"):
-            return base.undecided(f"The source reached {experiment.limits.reached(harvest.stop)}.")
-        if harvest.stop and not base.verdict:
-            reason = f"The compiler, or the file's own code, died before any step ({harvest.how})."
-            return replace(base, verdict="crashed", reason=reason)
-        return base
+    def remember(self, key: tuple[Hashable, ...], make: Callable[[], T]) -> T:
+        return cache.get((self.owner, *key), make)
 
-    def outcome(self, steps: Steps, run: bool = True, hasty: bool = False) -> Outcome:
-        """Without `run`, the trace alone decides where it can, which is quicker.
+    def ask(self, job: str, *args: Hashable) -> JobResult[Any]:
+        """The last record that a function of jobs/ yields for the baseline and `args`."""
 
-        If `hasty`, steps that do not build may be `undecided` in place of `rejected`.
-        """
-        shows_fault = self.base.verdict == "source-at-fault" and self.base.wanted
-        if self.base.verdict and not shows_fault:
-            return Outcome(self.base.verdict, jobs.Evidence(""), self.base.reason)
-        run = run or (jobs.examine, steps, True, False) in self._answers
-        hasty = hasty and (jobs.examine, steps, run, False) not in self._answers
-        harvest = self._once(jobs.examine, steps, run, hasty)
-        harvest.items[:] = [x for x in harvest.items if x][-1:]  # it holds all that came before
-        return decide(self.base, harvest)
+        def make() -> JobResult[Any]:
+            result = run_job(self.experiment, f"jobs.{job}", self.base, *args)
+            return replace(result, items=result.items[-1:])
 
-    def previews(self, steps: Steps) -> Sequence[str]:
-        worthwhile = len(steps) > 2 and not self.base.verdict
-        return self._once(jobs.previews, steps).items if worthwhile else ()
+        return self.remember((job, *args), make)
 
-    def lowering(
-        self, steps: Steps, number: int, races: bool, judge: bool
-    ) -> Sequence[tuple[str, bool]]:
-        return self._once(jobs.lowering, steps, number, races, judge).items
+    def answer(self, job: str, *args: Hashable, otherwise: T) -> T:
+        return next(iter(self.ask(job, *args).items), otherwise)
 
-    def text(self, steps: Steps, depth: int) -> str:
-        return "".join(self._once(jobs.text, steps, depth).items)
+    def examine(self, steps: Steps, run: bool) -> Evidence:
+        """Without `run`, the machine code is left out where there is a trace, which is quicker."""
+        if not self.base.expected or self.base.doubt or self.base.failure:
+            return Evidence(Phase.DONE)
+        run = run or cache.has((self.owner, "examine.examine", steps, True))
+        result = self.ask("examine.examine", steps, run)
+        return replace(next(iter(result.items), Evidence()), stop=result.stop, how=result.how)
 
-    def listings(self, steps: Steps) -> Sequence[str]:
-        return [*self._once(jobs.listings, steps).items, "", ""][:2]
+    def reference_uses_more(self, cell: tuple[str, int], used: set[tuple[str, int]]) -> bool:
+        job = "jobs.record.reference_uses_more"
+        with suppress(KitError):  # the reference may not take the changed inputs
+            return any(run_job(self.experiment, job, self.base, self.experiment, cell, used).items)
+        return False
 
-    def recording(self, steps: Steps, depth: int, number: int, races: bool) -> jobs.Recording:
-        key = (steps, depth, number, races)
-        if found := self._recordings.get(key):
-            return found
-        harvest = self.ask(jobs.record, self.base, *key)
-        found = harvest.items[-1] if harvest.items else jobs.Recording(("source", *steps)[-1])
-        if harvest.stop == "died":
-            found = replace(found, problem=f"The compiler died ({harvest.how}).")
-        elif harvest.stop:
-            found = replace(found, problem=f"It reached {self.base.limits.reached(harvest.stop)}.")
-        logs = [x.traced.trace.log for x in list(self._recordings.values()) if x.traced]
-        if sum(log.nbytes for log in logs if log) > _LOGGED_BYTES:
-            self._recordings.clear()
-        self._recordings[key] = found
-        return found
 
-    def reference_uses_more(self, name: str, flat: int, used: set[tuple[str, int]]) -> bool:
-        """Does a cell of the reference change with input cells other than `used`?"""
-        plain = self.base.sets[0]
-        nudged = inputs.nudged(plain, used)
-        try:
-            made = self.ask(jobs.reference_on, self.experiment, [plain, nudged], name).items
-        except KitError:
-            return False
-        cells = [x.ravel()[flat : flat + 1] for x in made]
-        return len(cells) == 2 and not np.allclose(cells[0], cells[1], equal_nan=True)
+def run_job(experiment: Experiment, job: str, *args: object) -> JobResult[Any]:
+    server = jobs.server(registry.likely(experiment).name)
+    return sandbox.collect(partial(jobs.call, job, *args), experiment.limits, server)
+
+
+def investigate(experiment: Experiment) -> Investigation:
+    """Computes the baseline, after fetching the compiler if need be."""
+    compiler, job = registry.likely(experiment), "jobs.baseline.compute_baseline"
+    sandbox.start(jobs.server(compiler.name))
+    certain = experiment.case or compiler.suspects(experiment.script)
+    version = registry.install(experiment) if certain else ""
+    try:
+        result = run_job(experiment, job, experiment, version)
+    except registry.NotInstalled as missing:
+        version = registry.install(experiment, registry.COMPILERS[str(missing)])
+        result = run_job(experiment, job, experiment, version)
+    if not result.items:
+        raise KitError(f"the kit cannot start within {experiment.limits.reached(result.stop)}")
+    base: Baseline = result.items[-1]
+    if result.stop in ("time", "memory"):
+        doubt = Doubt(f"The source reached {experiment.limits.reached(result.stop)}.")
+        base = replace(base, faulty=False, doubt=doubt)
+    elif result.stop and base.sound:
+        reason = f"The compiler, or the file's own code, died before any step ({result.how})."
+        base = replace(base, failure=Failure(Crashed, reason))
+    return Investigation(experiment, base)

@@ -1,45 +1,46 @@
 """A diagnosis in plain sentences. They never quote stale memory, so they never vary."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from kit.diagnosis.compare import agree, is_float
-from kit.diagnosis.record import Diagnosis
-from kit.diagnosis.words import counted, listed
+from kit.diagnosis import blame, explain
+from kit.diagnosis.diagnosis import Diagnosis
+from kit.evidence.comparison import agree, is_float
+from kit.evidence.records import Cause, Verdict
+from kit.words import counted, listed
 
-__all__ = [
-    "EXIT_STATUS", "counted", "drift", "explanation", "headline", "listed", "notes", "summary",
-]  # fmt: skip
-
-EXIT_STATUS = {
-    "right": 0,
-    "miscompiled": 1,
-    "source-at-fault": 3,
-    "rejected": 4,
-    "crashed": 5,
-    "undecided": 6,
+_COUNTED = (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT, Verdict.RIGHT)
+# What a case folder can state, and how each is measured.
+FACTS: dict[str, Callable[[Diagnosis], Any]] = {
+    "verdict": lambda d: d.verdict.value,
+    "step": blame.step,
+    "lowering_pass": blame.lowering_pass,
+    "needs": lambda d: list(blame.needs(d)),
+    "cause": lambda d: (cause := explain.cause(d)) and cause.value,
+    "wrong": lambda d: sum(x.wrong for x in d.outputs.values()),
 }
-_LEAD = {"source-at-fault": "The source is at fault"}
 
 
-def headline(d: Diagnosis, blame: bool = True) -> str:
-    """One sentence. Without `blame`, it needs nothing but the outcome."""
-    lead = _LEAD.get(d.verdict, d.verdict.capitalize())
-    if blame and (place := d.step or d.refused or d.lowering_pass):
+def headline(d: Diagnosis, blamed: bool = True) -> str:
+    """One sentence. Unless `blamed`, it starts no job."""
+    at_fault = d.verdict == Verdict.SOURCE_AT_FAULT
+    lead = "The source is at fault" if at_fault else d.verdict.capitalize()
+    if blamed and (place := blame.step(d) or blame.refused(d) or blame.lowering_pass(d)):
         lead += f" at {place}"
-    if d.verdict in ("miscompiled", "source-at-fault", "right"):
+    if d.verdict in _COUNTED:
         return f"{lead}: {_cells(d)}."
     # A compiler's own message may begin in lower case.
-    return f"{lead}{':' if d.outcome.reason[:1].islower() else '.'} {d.outcome.reason}"
+    return f"{lead}{':' if d.reason[:1].islower() else '.'} {d.reason}"
 
 
 def _cells(d: Diagnosis) -> str:
     wrong = [x for x in d.outputs.values() if x.wrong]
-    if d.verdict == "right":
+    if d.verdict == Verdict.RIGHT:
         sets = len(d.base.sets)
         tried = f", on {sets} sets of inputs" if sets > 1 else ""
         return f"no difference in {counted(sum(x.size for x in d.outputs.values()), 'cell')}{tried}"
     if not wrong:
-        reason = d.outcome.reason.rstrip(".")
+        reason = d.reason.rstrip(".")
         quiet = "the output happens to be right, but the trace shows a fault"
         return reason[:1].lower() + reason[1:] if reason else quiet
     count, size = sum(x.wrong for x in wrong), sum(x.size for x in wrong)
@@ -52,52 +53,75 @@ def _cells(d: Diagnosis) -> str:
 def explanation(d: Diagnosis) -> Iterator[str]:
     """The sentences after the headline."""
     wrong = any(x.wrong for x in d.outputs.values())
-    if wrong and d.outcome.reason:
-        yield d.outcome.reason
-    if d.finding:
-        yield d.finding.sentence
-    if d.verdict == "source-at-fault" and d.base.lacks:
+    if wrong and d.reason:
+        yield d.reason
+    if mistake := explain.mistake(d):
+        yield mistake.sentence
+    if d.verdict == Verdict.SOURCE_AT_FAULT and d.base.unsupported:
         yield "With no trace, the kit cannot rule out the compiler's own lowering."
-    elif d.verdict == "source-at-fault":
+    elif d.verdict == Verdict.SOURCE_AT_FAULT:
         yield "That is so before any step, so the compiler is not to blame."
-    if d.lowering_pass:
+    if lowering_pass := blame.lowering_pass(d):
         lead = "As scheduled" if d.steps else "As written"
-        yield f"{lead}, the program is right; it goes wrong in the lowering pass {d.lowering_pass}."
-    elif d.verdict == "miscompiled" and not d.outcome.trace_wrong and d.outcome.evidence.traced:
+        yield f"{lead}, the program is right; it goes wrong in the lowering pass {lowering_pass}."
+    elif d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong and d.evidence.traced:
         yield "The last stage that the kit can trace is right, so the mistake comes after it."
-    if d.verdict == "miscompiled" and d.steps and not d.step:
+    if d.verdict == Verdict.MISCOMPILED and d.steps and not blame.step(d):
         yield "It is wrong with no steps too."
-    elif len(d.steps) > len(d.needs) > 0:
-        yield f"It takes only {listed(d.needs)}."
+    elif len(d.steps) > len(blame.needs(d)) > 0:
+        yield f"It takes only {listed(blame.needs(d))}."
 
 
 def notes(d: Diagnosis) -> Iterator[str]:
-    evidence = d.outcome.evidence
+    evidence = d.evidence
     if d.experiment.case and d.experiment.case.status == "reconstructed":
         yield "This is a reconstruction of a bug that has been fixed."
-    for name, reason in d.dropped.items():
+    for name, reason in d.evidence.dropped.items():
         yield f"{name} is off too: it {reason.removeprefix('it ').rstrip('.')}."
-    if (lacks := d.base.lacks or evidence.lacks) and evidence.ran:
-        yield f"Not traced, because of {lacks}; the verdict rests on runs alone."
+    if (unsupported := d.base.unsupported or evidence.unsupported) and evidence.ran:
+        yield f"Not traced, because of {unsupported}; the verdict rests on runs alone."
     caveats: dict[str, list[str]] = {}
     for step in d.base.plan.steps:
         if step.note and step.name in d.steps:
             caveats.setdefault(step.note.rstrip("."), []).append(step.name)
     yield from (f"{listed(names)}: {note}." for note, names in caveats.items())
     yield from d.base.notes
-    if d.verdict == "right" and evidence.traced and (early := evidence.traced.trace.early_reads):
+    if (
+        d.verdict == Verdict.RIGHT
+        and evidence.traced
+        and (early := evidence.traced.trace.early_reads)
+    ):
         yield f"{counted(early, 'read')} came before any write, but no output depends on that."
-    if d.verdict != "source-at-fault" and (apart := d.outcome.disagreement(d.base)):
+    if d.verdict != Verdict.SOURCE_AT_FAULT and (apart := _disagreement(d)):
         yield f"The run and the last stage's trace disagree on {counted(apart, 'defined cell')}."
     if any(is_float(x.expected) for x in d.outputs.values()):
-        yield d.base.tolerance.describe(traced=not d.base.lacks)
+        yield d.base.tolerance.describe(traced=not d.base.unsupported)
     if _only_slightly_wrong(d):
         yield "The differences are small. If an approximation is intended, allow it with --rtol."
 
 
+def _disagreement(d: Diagnosis) -> int:
+    """Cells that the last stage's trace defines, and on which only one witness finds a mistake."""
+    ran, traced = d.evidence.ran, d.evidence.traced
+    if not ran or not traced or traced.trace.faults:
+        return 0
+    count = 0
+    for name, real in ran.outputs.items():
+        model = traced.outputs.get(name) if ran.number == traced.number else None
+        if model and model.differs.shape == real.differs.shape:
+            count += int(((real.differs ^ model.differs) & ~model.undefined).sum())
+        else:
+            count += real.wrong
+    return count
+
+
 def _only_slightly_wrong(d: Diagnosis) -> bool:
     wrong = [x for x in d.outputs.values() if x.wrong]
-    if not wrong or d.base.tolerance.given or d.cause not in ("wrong-arithmetic", None):
+    if (
+        not wrong
+        or d.base.tolerance.given
+        or explain.cause(d) not in (Cause.WRONG_ARITHMETIC, None)
+    ):
         return False
     return all(
         is_float(x.expected) and agree(x.expected, x.got, 0.01 * abs(x.expected))[x.differs].all()
@@ -110,11 +134,10 @@ def drift(d: Diagnosis) -> str:
     case = d.experiment.case
     if not case or not d.experiment.as_documented or set(d.without) != set(d.experiment.without):
         return ""
-    if d.verdict == "undecided":  # a limit on a busy machine says nothing about the case
+    if d.verdict == Verdict.UNDECIDED:  # a limit on a busy machine says nothing about the case
         return ""
     for key, documented in case.expected.items():
-        measured = sum(x.wrong for x in d.outputs.values()) if key == "wrong" else getattr(d, key)
-        if measured != documented:
+        if (measured := FACTS[key](d)) != documented:
             what = {"wrong": "count of wrong cells", "needs": "list of needed steps"}.get(key, key)
             return (
                 f"This case no longer reproduces: its {what.replace('_', ' ')} is documented as "

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from kit.diagnosis import parting
-from kit.diagnosis.cause import describe_bytes
-from kit.diagnosis.history import History, Version, show
-from kit.diagnosis.makeup import Side
+from kit.diagnosis.history import Divergence, History, Side, Version
 from kit.trace.record import Flag
+from kit.words import show
 
 _WIDEST, _DEEPEST, _LONGEST = 4, 3, 24  # parents shown, levels shown, lines on one side
 _MOST_UPDATES = 10_000
@@ -27,12 +25,12 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Story:
+class Explanation:
     cell: str
     source: tuple[Line, ...]
     compiled: tuple[Line, ...]
     stage: str  # of the compiled side
-    parting: str  # one sentence
+    parting: str  # the sentence on where the histories diverge
 
     def __repr__(self) -> str:
         return self.text(120)
@@ -49,14 +47,14 @@ class Story:
         return "\n".join([*(rows if fits else left + right), self.parting])
 
 
-def tell(cell: str, source: Side | None, compiled: Side | None, stage: str, wrong: bool) -> Story:
-    """With no stage, the source is on trial against its reference."""
-    found = parting.find(source, compiled, not stage, wrong)
+def tell(
+    cell: str, source: Side | None, compiled: Side | None, stage: str, found: Divergence
+) -> Explanation:
     left, right = _lines(cell, source, found.source), _lines(cell, compiled, found.compiled)
-    return Story(cell, left, right, stage, found.sentence)
+    return Explanation(cell, left, right, stage, found.sentence)
 
 
-def _lines(cell: str, side: Side | None, path: list[Version]) -> tuple[Line, ...]:
+def _lines(cell: str, side: Side | None, path: tuple[Version, ...]) -> tuple[Line, ...]:
     if not side:
         return ()
     history, root = side
@@ -114,9 +112,8 @@ def _note(history: History, version: Version, updates: int, is_root: bool) -> st
     # A printed scalar goes through one cell of the kit's own, which each print writes again.
     counts = is_root and block.kind != "printed"
     writes = len(history.writes(version.block, version.cell, version.wrote)) if counts else 1
-    cells = trace.outputs.get(block.name)
-    if is_root and cells and version.state & Flag.TORN:
-        how = f"{describe_bytes(cells, version.cell)},"
+    if version.written_bytes and version.state & Flag.TORN:
+        how = f"{version.describe_bytes()},"
     elif updates > 1:
         how = f"{updates} updates, the last"
     else:

@@ -1,9 +1,17 @@
 """The names of prints and results, on which a run and a trace must agree."""
 
 from collections.abc import Callable, Iterable
+from enum import StrEnum
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+class OutputKind(StrEnum):
+    PARAMETER = "parameter"
+    PRINT = "print"
+    TEXT = "text"  # a printed string
+    RESULT = "result"
 
 
 def name_outputs(events: Iterable[tuple[str, T]], join: Callable[[list[T]], T]) -> dict[str, T]:

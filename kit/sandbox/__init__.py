@@ -7,33 +7,27 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
 from kit.errors import KitError
+from kit.sandbox import pool
+from kit.sandbox.messages import Ended, Failed, Item, Request, Started, kill_family
 
 T = TypeVar("T")
 _GRACE = 0.5  # seconds, for a job that keeps the time itself to say so
 _servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
 _starting = threading.Lock()
-_switches: ContextVar[tuple[threading.Event, ...]] = ContextVar("switches", default=())
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class Cancelled(BaseException):
-    """Nobody wants this thread's result any more."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 20  # from one result of a job to its next
+    seconds: float = 20  # from one message of a job to its next
     gigabytes: float = 4
     source_seconds: float | None = None  # a tighter limit on one trace of the source
 
@@ -48,7 +42,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Harvest(Generic[T]):
+class JobResult(Generic[T]):
     """What a job yielded before it ended."""
 
     items: list[T]
@@ -57,7 +51,7 @@ class Harvest(Generic[T]):
     said: str = ""  # the end of what it printed
 
 
-def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> Harvest[T]:
+def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> JobResult[T]:
     """Runs the picklable `job` in a fork of a server that has called `warm()` of each module
     that `warm` names.
 
@@ -66,63 +60,51 @@ def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> Harves
     """
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="kit-", ignore_cleanup_errors=True))
-        data, lifeline = (stack.enter_context(end) for end in _fork(warm))
         try:
-            data.send((limits.bytes, folder, os.getcwd(), sys.path, dict(os.environ)))
+            data, lifeline = (stack.enter_context(end) for end in _fork(warm))
+            data.send(Request(limits.bytes, folder, os.getcwd(), sys.path, dict(os.environ)))
             data.send_bytes(pickle.dumps(job))
-            data.recv()  # the clock starts when the server is warm
+            started: Started = data.recv()  # the clock starts when the server is warm
         except (EOFError, ConnectionError):
             raise KitError("the kit's child process does not start; run `kit doctor`") from None
         items: list[T] = []
-        while _poll(data, limits.seconds + _GRACE):
-            try:
-                kind, content = data.recv()
-            except (EOFError, OSError):
-                break
-            if kind == "error":
-                raise content
-            if kind == "end":
-                return Harvest(items, content, said=_tail(folder))
-            items.append(content)
-        else:
-            lifeline.send("stop")
-            lifeline.recv()
-            return Harvest(items, "time", said=_tail(folder))
-        stop, how = lifeline.recv()
-        return Harvest(items, stop, how, _tail(folder))
-
-
-@contextmanager
-def cancellable(switch: threading.Event) -> Iterator[None]:
-    """In this block, `collect` raises Cancelled once `switch` is set."""
-    token = _switches.set((*_switches.get(), switch))
-    try:
-        yield
-    finally:
-        _switches.reset(token)
-
-
-def together(calls: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """The calls' results in order, made on all cores. Closing the iterator cancels the rest."""
-    switch, outer = threading.Event(), _switches.get()
-
-    def make(call: Callable[[], T]) -> T:
-        _switches.set((*outer, switch))
-        return call()
-
-    with ThreadPoolExecutor(CORES) as pool:
         try:
-            yield from pool.map(make, calls)
-        finally:
-            switch.set()
+            ended = _follow(data, lifeline, limits.seconds + _GRACE, items)
+        except (EOFError, ConnectionError):  # with its keeper gone, nobody else would end the job
+            kill_family(started.pid)
+            raise KitError(
+                "something killed the process that watches the kit's job; try again"
+            ) from None
+        return JobResult(items, ended.stop, ended.how, _tail(folder))
 
 
-def _poll(data: Connection, seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not any(switch.is_set() for switch in _switches.get()):
-        if (ready := data.poll(0.01)) or time.monotonic() > deadline:
-            return ready
-    raise Cancelled
+def _follow(data: Connection, lifeline: Connection, seconds: float, items: list[T]) -> Ended:
+    """Gathers the worker's items. If the worker does not say how it ended, its keeper does."""
+    deadline, stop = time.monotonic() + seconds, ""
+    while not stop:
+        pool.checkpoint()
+        if not (ready := wait([data, lifeline], 0.01)):
+            stop = "time" if time.monotonic() > deadline else ""
+            continue
+        if data not in ready:
+            break
+        try:
+            message = data.recv()
+        except (EOFError, OSError):
+            break
+        match message:
+            case Item(content):
+                items.append(content)
+            case Failed(error):
+                raise error
+            case Ended():
+                return message
+        deadline = time.monotonic() + seconds
+    if stop:
+        with suppress(ConnectionError):  # the keeper may have just ended by itself
+            lifeline.send(stop)
+    ended: Ended = lifeline.recv()
+    return Ended(stop) if stop else ended
 
 
 def start(warm: str) -> socket.socket:

@@ -19,6 +19,8 @@ from multiprocessing.connection import Connection, wait
 import psutil
 
 from kit.errors import KitError, describe_exit
+from kit.sandbox import messages
+from kit.sandbox.messages import Ended, Failed, Item, Started, kill_family
 
 _AT_START = set(os.environ) - {"OPENBLAS_NUM_THREADS"}
 _FILL_RATE = 10e9  # bytes a second; a process touches new pages more slowly than this
@@ -82,24 +84,12 @@ def _keep(data: Connection, lifeline: Connection) -> None:
         if (room := most_bytes - (_resident(pid) - inherited)) < 0:
             stop = "memory"
             break
-    _end(pid)
+    kill_family(pid)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     try:
-        lifeline.send((stop, describe_exit(status)))
+        lifeline.send(Ended(stop, describe_exit(status)))
     except OSError:  # the caller has gone, perhaps without tidying up
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _end(pid: int) -> None:
-    """Kills the worker's process group, and those of its descendants that have left it."""
-    descendants = []
-    with suppress(psutil.Error):
-        descendants = psutil.Process(pid).children(recursive=True)
-    with suppress(OSError):
-        os.killpg(pid, signal.SIGKILL)
-    for process in descendants:
-        with suppress(psutil.Error):
-            process.kill()
 
 
 def _resident(pid: int) -> int:
@@ -116,16 +106,17 @@ def _work(data: Connection, folder: str, most_bytes: int) -> None:
     with suppress(ValueError, OverflowError):  # a program may print for ever
         resource.setrlimit(resource.RLIMIT_FSIZE, (max(most_bytes, 1 << 28),) * 2)
     job = data.recv_bytes()
-    data.send("started")
-    ending: tuple[str, object] = ("end", "")
+    messages.line = data
+    data.send(Started(os.getpid()))
+    ending: Ended | Failed = Ended()
     try:
         for item in pickle.loads(job)():
-            data.send_bytes(pickle.dumps(("item", item), protocol=5))
+            data.send_bytes(pickle.dumps(Item(item), protocol=5))
     except KitError as error:
-        ending = ("error", error)
+        ending = Failed(error)
     except MemoryError:
-        ending = ("end", "memory")
+        ending = Ended("memory")
     except Exception:
-        ending = ("error", RuntimeError(f"a fault in the kit:\n{traceback.format_exc()}"))
+        ending = Failed(RuntimeError(f"a fault in the kit:\n{traceback.format_exc()}"))
     sys.stdout.flush()
     data.send(ending)

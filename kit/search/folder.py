@@ -4,26 +4,27 @@ import io
 import os
 import platform
 import re
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import tomli_w
 
-from kit import catalog, sandbox
+from kit import catalog
 from kit.compilers import search
-from kit.diagnosis import server, summary
-from kit.diagnosis.history import show
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis import blame, explain, stages, summary
+from kit.diagnosis.diagnosis import Diagnosis
+from kit.diagnosis.investigation import run_job
 from kit.errors import KitError
+from kit.evidence.records import Cause
+from kit.files import write_whole
 from kit.search.shrinker import shows
 from kit.trace.record import cell_name
+from kit.words import show
 
 _MOST_ROWS = 12  # of the table of wrong cells
 
@@ -58,107 +59,117 @@ def vacant(out: str | os.PathLike[str]) -> Path:
 
 
 def write(folder: Path, files: Mapping[str, bytes]) -> None:
-    try:
-        vacant(folder).mkdir(parents=True, exist_ok=True)
+    """All the files, or none of them."""
+    with ExitStack() as undo:
+        try:
+            vacant(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise KitError(f"cannot write {folder}: {error.strerror}") from None
         for name, content in files.items():
-            with (folder / name).open("xb") as file:
-                file.write(content)
+            undo.callback((folder / name).unlink, missing_ok=True)
+            write_whole(folder / name, content)
             if content.startswith(b"#!"):
                 (folder / name).chmod((folder / name).stat().st_mode | 0o111)
-    except OSError as error:
-        raise KitError(f"cannot write {folder}: {error.strerror}") from None
+        undo.pop_all()
+
+
+def case_only(d: Diagnosis, origin: Origin, facts: Mapping[str, Any] | None = None) -> Contents:
+    """The experiment as a case. This starts no job."""
+    experiment = d.experiment
+    files = {
+        f"program{Path(experiment.script.path).suffix.lower()}": experiment.script.text.encode()
+    }
+    if experiment.inputs:
+        np.savez_compressed(arrays := io.BytesIO(), allow_pickle=False, **experiment.inputs)
+        files["inputs.npz"] = arrays.getvalue()
+    files["case.toml"] = tomli_w.dumps(_settings(d, origin) | dict(facts or {})).encode()
+    return Contents(files, "kit reduce . --out FOLDER", False, "It writes the reproducer.")
 
 
 def contents(d: Diagnosis, origin: Origin) -> Contents:
     """`d` is of a standalone experiment."""
     experiment, plan, limits = d.experiment, d.base.plan, d.experiment.limits
-    job = (plan.compiler, "reproducer", "files", experiment, plan, d.steps, _sample(d))
-    files = dict(d.investigation.ask(search.call, *job).items)
+    job = f"compilers.{plan.compiler}.reproducer.files"
+    files = dict(run_job(experiment, job, experiment, plan, d.steps, _sample(d)).items)
     if not files:
         raise KitError("the compiler died while the reproducer was being written")
     script = next(iter(files))
     command = f"{'python' if script.endswith('.py') else 'sh'} {script}"
-    files[experiment.script.path] = experiment.script.text.encode()
+    files |= case_only(d, origin, _findings(d)).files
     patient = replace(limits, seconds=3 * limits.seconds + 30)  # it waits out a hang itself
-    ran = sandbox.collect(partial(_reproduce, files, script), patient, server(plan.compiler))
+    ran = run_job(replace(experiment, limits=patient), "jobs.reproduce.reproduce", files, script)
     made = Contents(files, command, ran.items == [1], _caveat(d, ran.items))
-    if experiment.inputs:
-        np.savez_compressed(arrays := io.BytesIO(), allow_pickle=False, **experiment.inputs)
-        files["inputs.npz"] = arrays.getvalue()
-    files["case.toml"] = tomli_w.dumps(_facts(d, origin)).encode()
     files["report.md"] = "\n\n".join(_report(d, origin, made)).encode() + b"\n"
     return made
 
 
 def _sample(d: Diagnosis) -> search.Sample:
-    inputs, wanted = d.base.sets[d.outcome.number], d.base.wanted[d.outcome.number]
-    wanted = {k: x for k, x in wanted.items() if k in d.base.outputs or k in d.outputs}
+    inputs, expected = d.base.sets[d.evidence.number], d.base.expected[d.evidence.number]
+    expected = {k: x for k, x in expected.items() if k in d.base.outputs or k in d.outputs}
     return search.Sample(
         inputs,
-        {name: x.values for name, x in wanted.items()},
-        {name: x.excused for name, x in wanted.items()},
-        {name: x.slack for name, x in wanted.items() if x.slack is not None},
+        {name: x.values for name, x in expected.items()},
+        {name: x.unspecified for name, x in expected.items()},
+        {name: x.tolerance for name, x in expected.items() if x.tolerance is not None},
     )
 
 
-def _reproduce(files: Mapping[str, bytes], script: str) -> Iterator[int]:
-    with TemporaryDirectory() as folder:
-        write(Path(folder), files)
-        command = [sys.executable if script.endswith(".py") else "sh", script]
-        yield subprocess.run(command, cwd=folder, check=False).returncode
-
-
 def _title(d: Diagnosis) -> str:
-    place = ", then ".join(filter(None, [d.step, d.lowering_pass])) or "code generation"
-    return f"Wrong result from {place}" + f": {d.cause}" * bool(d.cause)
+    place = ", then ".join(filter(None, [blame.step(d), blame.lowering_pass(d)]))
+    cause = explain.cause(d)
+    return f"Wrong result from {place or 'code generation'}" + (f": {cause}" if cause else "")
 
 
-def _facts(d: Diagnosis, origin: Origin) -> dict[str, Any]:
+def _settings(d: Diagnosis, origin: Origin) -> dict[str, Any]:
     experiment, plan = d.experiment, d.base.plan
-    expected = {k: getattr(d, k) for k in ("verdict", "step", "lowering_pass", "needs", "cause")}
-    if d.cause in ("wrong-dataflow", "wrong-arithmetic"):  # other counts depend on stale memory
-        expected["wrong"] = sum(x.wrong for x in d.outputs.values())
     tolerance = {"rtol": experiment.rtol, "atol": experiment.atol}
     facts = {
         "format": catalog.FORMAT,
-        "title": _title(d),
         "compiler": plan.compiler,
         **vars(origin),
-        "mechanism": " ".join(summary.explanation(d)),
         "tried": [plan.version],
         **{k: getattr(experiment, k) for k in ("release", "passes", "entry", "target")},
         "without": list(d.without),
         "options": dict(experiment.options),
         "tolerance": {k: x for k, x in tolerance.items() if x is not None},
-        "expected": {k: x for k, x in expected.items() if x},
     }
     return {key: value for key, value in facts.items() if value}
 
 
+def _findings(d: Diagnosis) -> dict[str, Any]:
+    expected = {key: value for key, measure in summary.FACTS.items() if (value := measure(d))}
+    if explain.cause(d) not in (Cause.WRONG_DATAFLOW, Cause.WRONG_ARITHMETIC):
+        expected.pop("wrong", None)  # the count depends on stale memory
+    return {"title": _title(d), "mechanism": " ".join(summary.explanation(d)), "expected": expected}
+
+
 def _report(d: Diagnosis, origin: Origin, made: Contents) -> Iterator[str]:
     plan, script = d.base.plan, d.experiment.script
-    yield f"# {_title(d)}"
-    yield summary.headline(d)
+    yield f"# {_plain(_title(d))}"
+    yield _plain(summary.headline(d))
     machine = f"{platform.system()} {platform.machine()}"
-    yield f"Seen with {plan.compiler.upper()} {plan.version} on {machine}. {origin.provenance}"
+    seen = f"Seen with {plan.compiler.upper()} {plan.version} on {machine}."
+    yield _plain(f"{seen} {origin.provenance}")
     if origin.status == "reconstructed":
         yield "This is a reconstruction of a bug that has been fixed."
-    yield from filter(None, [origin.link])
+    yield from filter(None, [quote(origin.link, safe=":/?#=&%")])
     yield "## Program"
     yield _fenced(script.text, script.language)
     yield "## Steps"
-    texts = [f"1. `{step.text}`" for step in plan.steps if step.name in d.steps]
+    texts = [f"1. {_code(step.text)}" for step in plan.steps if step.name in d.steps]
     yield "\n".join(texts) or "None: compiling it is enough."
     yield "## Expected and got"
-    given = {k: x for k, x in d.base.sets[d.outcome.number].items() if k not in d.base.blank}
+    given = {
+        k: x for k, x in d.base.sets[d.evidence.number].items() if k not in d.base.uninitialised
+    }
     if given:
         arrays = (f"{k} = {np.array2string(x, separator=', ')}" for k, x in given.items())
         yield _fenced("\n".join(arrays), "text")
-    yield "\n".join(_cells(d)) or d.outcome.reason or "The output happens to be right."
+    yield "\n".join(_cells(d)) or _plain(d.reason) or "The output happens to be right."
     yield "## Cause"
-    yield " ".join([f"{d.cause or 'Not traced'}.", *summary.explanation(d)])
+    yield _plain(" ".join([f"{explain.cause(d) or 'Not traced'}.", *summary.explanation(d)]))
     yield "## To reproduce"
-    yield _fenced(d.investigation.listings(d.steps)[0], "text")
+    yield _fenced(stages.listings(d).commands, "text")
     yield f"`{made.command}` needs only the compiler. {made.caveat}"
     yield "With miscompile-kit, `kit run .` in this folder follows a wrong cell back to its cause."
 
@@ -170,7 +181,7 @@ def _caveat(d: Diagnosis, status: list[int]) -> str:
         return (
             "It exits with status 1 while the bug is there, as it did here, and 0 once it is fixed."
         )
-    seen = "in the kit's guarded run" if shows(d) or d.outcome.reason else "in the trace"
+    seen = "in the kit's guarded run" if shows(d) or d.reason else "in the trace"
     return f"It passed here: the fault shows only {seen}, so test a fix with the kit."
 
 
@@ -181,10 +192,24 @@ def _cells(d: Diagnosis) -> Iterator[str]:
     for x, k in cells[:_MOST_ROWS]:
         got = "undefined" if x.undefined.flat[k] else show(x.got.flat[k])
         due = "nothing" if x.unexpected.flat[k] else show(x.expected.flat[k])
-        name = cell_name(x.name, x.differs.shape, int(k))
-        yield f"| `{name}` | {due} | {'nothing' if x.missing.flat[k] else got} |"
+        name = _code(cell_name(x.name, x.differs.shape, int(k))).replace("|", r"\|")
+        yield f"| {name} | {due} | {'nothing' if x.missing.flat[k] else got} |"
+
+
+def _plain(text: str) -> str:
+    """Names come from the user's program, so nothing in a sentence may count as Markdown."""
+    special = r"[\\`*<>&|~$]|(?<=\])[(:\[]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+
+
+def _code(text: str) -> str:
+    ticks, line = _ticks(text, 1), " ".join(text.split())
+    return f"{ticks} {line} {ticks}" if "`" in text else f"`{line}`"
 
 
 def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(x) + 1 for x in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.strip()}\n{fence}"
+    return f"{_ticks(text, 3)}{language}\n{text.strip()}\n{_ticks(text, 3)}"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(x) + 1 for x in re.findall("`+", text))])

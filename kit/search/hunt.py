@@ -9,23 +9,25 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from kit import sandbox
-from kit.compilers import search
-from kit.diagnosis import server
-from kit.diagnosis.investigation import Investigation
-from kit.diagnosis.record import Diagnosis
-from kit.diagnosis.summary import counted
+from kit import jobs, sandbox
+from kit.compilers import registry
+from kit.diagnosis.diagnosis import Diagnosis, diagnose
+from kit.diagnosis.investigation import investigate
 from kit.errors import KitError
+from kit.evidence.records import Verdict
 from kit.experiment import Experiment
+from kit.sandbox import pool
 from kit.script import Script
 from kit.search import folder
 from kit.search.shrinker import Bug, Shrinker, shows
+from kit.words import counted
 
 T = TypeVar("T")
 COUNT = 120
 _BATCH = 12  # schedules for each fork; fixed, so that the cores do not change the result
 _BUDGET = 8  # candidates for the reduction of each group
 _LIMITS = sandbox.Limits()
+_COMPILER = next(name for name, x in registry.COMPILERS.items() if x.fuzzes)
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ class Hunt:
         return "\n".join([f"{head}, in {counted(len(rows), 'group')}.", *rows])
 
 
-def suspects(seed: int, count: int, compiler: str = "tvm") -> list[str]:
+def suspects(seed: int, count: int, compiler: str = _COMPILER) -> list[str]:
     """The search alone: the scripts whose plain run differs from their source's, or dies."""
     batches = [range(k, min(k + _BATCH, count)) for k in range(0, count, _BATCH)]
-    results = sandbox.together(partial(_batch, compiler, seed, x) for x in batches)
+    results = pool.together(partial(_batch, compiler, seed, x) for x in batches)
     found = []
     with tqdm(desc="Trying", total=count, unit=" schedules", leave=False, disable=None) as bar:
         for texts, batch in zip(results, batches, strict=True):
@@ -65,8 +67,8 @@ def _batch(compiler: str, seed: int, numbers: range) -> list[str]:
     """A trial yields its script just before it runs, then whether the run was wrong."""
     found = []
     while numbers:
-        job = partial(search.call, compiler, "fuzz", "trials", seed, numbers)
-        items = sandbox.collect(job, _LIMITS, server(compiler)).items
+        job = partial(jobs.call, f"compilers.{compiler}.fuzz.trials", seed, numbers)
+        items = sandbox.collect(job, _LIMITS, jobs.server(compiler)).items
         endings = [*items, True][1:]  # a run that never answered has died or hung
         found += [
             x for x, wrong in zip(items, endings, strict=True) if isinstance(x, str) and wrong
@@ -81,14 +83,14 @@ def hunt(out: str | os.PathLike[str], seed: int, count: int) -> Hunt:
     path = folder.vacant(out)
     texts = suspects(seed, count)
     hits: dict[Bug, list[Diagnosis]] = {}
-    for d in _shown(sandbox.together(partial(_diagnose, x) for x in texts), "Diagnosing", texts):
+    for d in _shown(pool.together(partial(_diagnose, x) for x in texts), "Diagnosing", texts):
         if d:
             hits.setdefault(Bug.of(d), []).append(d)
     origin = folder.Origin(
         f"This was found by random search (seed {seed}), and may be known already."
     )
     bugs = sorted(hits, key=lambda bug: (-len(hits[bug]), _name(bug)))
-    reduced = sandbox.together(partial(_reduce, hits[bug], origin) for bug in bugs)
+    reduced = pool.together(partial(_reduce, hits[bug], origin) for bug in bugs)
     folder.write(path, {})
     groups = []
     for made, bug in zip(_shown(reduced, "Reducing", bugs), bugs, strict=True):
@@ -108,10 +110,10 @@ def _name(bug: Bug) -> str:
 
 def _diagnose(text: str) -> Diagnosis | None:
     try:
-        d = Diagnosis(Investigation(Experiment("hit", Script("program.py", text), limits=_LIMITS)))
+        d = diagnose(investigate(Experiment("hit", Script("program.py", text), limits=_LIMITS)))
     except KitError:  # a refused call may have changed the schedule, which then does not replay
         return None
-    if d.verdict != "miscompiled" or d.races or not shows(d):
+    if d.verdict != Verdict.MISCOMPILED or d.races or not shows(d):
         return None
     return d if _name(Bug.of(d)) else None
 
@@ -120,7 +122,7 @@ def _reduce(hits: list[Diagnosis], origin: folder.Origin) -> folder.Contents | N
     """The shortest hit whose reproducer shows the bug without the kit."""
     for d in sorted(hits, key=lambda d: (len(d.steps), len(d.experiment.script.text)))[:3]:
         shrinker = Shrinker(d, _BUDGET, lambda _: None)
-        shrinker.run(hasty=False)
+        shrinker.run(skip_slow=False)
         if (made := folder.contents(shrinker.finish(), origin)).confirmed:
             return made
     return None

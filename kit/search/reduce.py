@@ -7,12 +7,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from kit.diagnosis import summary
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
+from kit.evidence.records import Verdict
 from kit.experiment import Experiment
 from kit.report import Report
 from kit.search import folder
 from kit.search.shrinker import Shrinker
+from kit.words import counted
 
 _BUDGET = 1000  # candidates
 
@@ -38,18 +40,19 @@ class Reduction:
         d = self.report._diagnosis
         lead = "Interrupted; so far reduced" if self.interrupted else "Reduced"
         caveat = "" if self.confirmed else f"\n`{self.command}`: {self.caveat}"
-        return f"{lead} from {self.before} to {size(d)}.\n{self.report!r}{caveat}"
+        found = summary.headline(d, blamed=False) if self.interrupted else repr(self.report)
+        return f"{lead} from {self.before} to {size(d)}.\n{found}{caveat}"
 
 
 def size(d: Diagnosis) -> str:
-    cells = sum(x.values.size for name, x in d.base.wanted[0].items() if name in d.base.outputs)
-    return f"{summary.counted(len(d.steps), 'step')} and {summary.counted(cells, 'cell')}"
+    cells = sum(x.values.size for name, x in d.base.expected[0].items() if name in d.base.outputs)
+    return f"{counted(len(d.steps), 'step')} and {counted(cells, 'cell')}"
 
 
 def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
     path = folder.vacant(out)
     report = Report._of(experiment)
-    if report.verdict != "miscompiled":
+    if report.verdict != Verdict.MISCOMPILED:
         raise NotMiscompiled(report)
     interrupted = False
     with tqdm(desc="Reducing", unit=" tries", leave=False, disable=None) as bar:
@@ -58,15 +61,21 @@ def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
             bar.set_postfix_str(size(best), refresh=False)
             bar.update()
 
-        shrinker = Shrinker(report._diagnosis, _BUDGET, tick)
+        shrinker, origin = Shrinker(report._diagnosis, _BUDGET, tick), _origin(experiment)
         try:
-            shrinker.run(hasty=True)
+            shrinker.run(skip_slow=True)
         except KeyboardInterrupt:
             interrupted = True
             bar.set_description("Writing the best so far")
-        best = shrinker.finish()
-        made = folder.contents(best, _origin(experiment))
-    folder.write(path, made.files)
+        try:
+            made = folder.contents(shrinker.finish(), origin)
+            folder.write(path, made.files)
+        except KeyboardInterrupt:  # no more jobs, but the smallest program is kept
+            if not shrinker.best.experiment.script.text:
+                raise
+            interrupted, made = True, folder.case_only(shrinker.best, origin)
+            folder.write(path, made.files)
+    best = shrinker.best
     before = size(report._diagnosis)
     return Reduction(
         path, Report(best), made.command, made.confirmed, interrupted, before, made.caveat

@@ -10,12 +10,14 @@ from inspect import Parameter, Signature
 from itertools import pairwise
 from typing import Any, cast
 
-from kit import sandbox
 from kit.compilers import search
-from kit.diagnosis.investigation import Investigation
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis import blame, explain, summary
+from kit.diagnosis.diagnosis import Diagnosis, diagnose
+from kit.diagnosis.investigation import investigate, run_job
 from kit.errors import KitError
+from kit.evidence.records import Verdict
 from kit.experiment import Experiment
+from kit.sandbox import pool
 from kit.script import Option
 from kit.subject import load
 
@@ -30,8 +32,10 @@ class Bug:
 
     @staticmethod
     def of(d: Diagnosis) -> "Bug":
-        step, lowering = (x and re.sub(r"#\d+$", "", x) for x in (d.step, d.lowering_pass))
-        return Bug(step, lowering, d.cause)
+        step, lowering = (
+            x and re.sub(r"#\d+$", "", x) for x in (blame.step(d), blame.lowering_pass(d))
+        )
+        return Bug(step, lowering, summary.FACTS["cause"](d))
 
 
 class _Nothing:
@@ -65,15 +69,15 @@ class Shrinker:
         made = replace(self.best.experiment, case=None, as_documented=False, limits=self.limits)
         return replace(made, without=self.best.without)
 
-    def run(self, hasty: bool) -> None:
-        """`hasty` drops candidates that are slow, so the result may depend on the machine."""
-        late = self.best.steps[-1:] != (self.best.step,)  # steps that follow the guilty one
+    def run(self, skip_slow: bool) -> None:
+        """`skip_slow` drops candidates that are slow, so the result may depend on the machine."""
+        late = self.best.steps[-1:] != (blame.step(self.best),)  # steps that follow the guilty one
         self.improve(lambda experiment: list(self.fewer_steps(experiment))[:late])
         self.pin_inputs()
         self.improve(self.smaller_options)
         start = time.monotonic()
         self.detach()
-        if hasty:  # a cut can leave a loop with no end, which is not worth the whole limit
+        if skip_slow:  # a cut can leave a loop with no end, which is not worth the whole limit
             seconds = min(self.limits.seconds, 3 + 2 * round(time.monotonic() - start))
             tracing = min(seconds, 0.1 + 20 * self.best.base.seconds)
             self.limits = replace(self.limits, seconds=seconds, source_seconds=tracing)
@@ -92,7 +96,7 @@ class Shrinker:
         self.limits, self.budget = self.first.experiment.limits, 0
         self.detach()
         if self.best.experiment.limits != self.limits:
-            self.best = Diagnosis(Investigation(self.experiment), self.best.without)
+            self.best = diagnose(investigate(self.experiment))
         return self.best
 
     def improve(self, edit: search.Edit) -> None:
@@ -112,8 +116,8 @@ class Shrinker:
 
     def accept(self, candidates: list[Experiment]) -> int | None:
         """Takes the first that shows the bug. Each answer counts in order, whatever the cores."""
-        probes = sandbox.together([partial(self.probe, self.best, x) for x in candidates])
-        with closing(cast(Any, probes)):
+        probes = pool.together([partial(self.probe, self.best, x) for x in candidates])
+        with closing(probes):
             for position, found in enumerate(probes):
                 self.budget -= 1
                 self.best = found or self.best
@@ -127,18 +131,18 @@ class Shrinker:
             same = _key(replace(candidate, without=best.experiment.without)) == _key(
                 best.experiment
             )
-            investigation = best.investigation if same else Investigation(_fitted(candidate))
-            if investigation.base.verdict:
+            investigation = best.investigation if same else investigate(_fitted(candidate))
+            if not investigation.base.sound:
                 return None
-            d = Diagnosis(investigation, candidate.without)
-            if d.verdict != "miscompiled" or (shows(best) and not shows(d) and not d.races):
+            d = diagnose(investigation, candidate.without)
+            if d.verdict != Verdict.MISCOMPILED or (shows(best) and not shows(d) and not d.races):
                 return None
-            return d if d.cause == self.bug.cause and Bug.of(d) == self.bug else None
+            return d if explain.cause(d) == self.bug.cause and Bug.of(d) == self.bug else None
         except (KitError, RuntimeError):  # an edit may make any kind of nonsense
             return None
 
     def fewer_steps(self, experiment: Experiment) -> Iterable[Experiment]:
-        steps, guilty = list(self.best.steps), self.best.step
+        steps, guilty = list(self.best.steps), blame.step(self.best)
         cut = steps.index(guilty) if guilty else -1
         for run in filter(None, [steps[cut + 1 :], *search.runs(steps[: max(0, cut)])]):
             off = [x for x in self.best.investigation.steps if x in run or x not in steps]
@@ -168,7 +172,7 @@ class Shrinker:
             arrays = {k: base.sets[0][k] for k in given if k not in base.generated}
             if self.accept([self._bare(arrays)]) is None:
                 self.accept(
-                    [self._bare({k: base.sets[self.best.outcome.number][k] for k in given})]
+                    [self._bare({k: base.sets[self.best.evidence.number][k] for k in given})]
                 )
         self.pinned = True
 
@@ -188,8 +192,8 @@ class Shrinker:
         self.pin_inputs()
         if (d := self.best) is self.standalone:
             return
-        job = (self.compiler, "standalone", "drafts", self.experiment, d.base.plan, d.steps)
-        drafts: list[Experiment] = self.first.ask(search.call, *job).items
+        job = f"compilers.{self.compiler}.standalone.drafts"
+        drafts = run_job(self.first.experiment, job, self.experiment, d.base.plan, d.steps).items
         limits = self.first.experiment.limits
         for draft in drafts:
             if (
@@ -204,8 +208,8 @@ class Shrinker:
 
 def shows(d: Diagnosis) -> bool:
     """Whether a plain run is wrong, so that a reproducer can see it without the tracer."""
-    return not d.outcome.evidence.ran or bool(
-        d.outcome.evidence.ran.died or any(x.wrong for x in d.outputs.values())
+    return not d.evidence.ran or bool(
+        d.evidence.ran.died or any(x.wrong for x in d.outputs.values())
     )
 
 
@@ -226,7 +230,7 @@ def _fitted(experiment: Experiment) -> Experiment:
     """Cuts the inputs down to the parameters as they now are."""
     if not experiment.inputs:
         return experiment
-    parameters = Investigation(replace(experiment, inputs={})).base.plan.parameters
+    parameters = investigate(replace(experiment, inputs={})).base.plan.parameters
     arrays = {
         p.name: cast(Any, experiment.inputs[p.name])[*map(slice, p.shape), ...]
         for p in parameters

@@ -56,8 +56,8 @@ def constant(c: Const) -> Value:
 
 
 class Arithmetic:
-    def __init__(self, *, log: bool, careful: bool) -> None:
-        self.log, self.careful = log, careful
+    def __init__(self, *, log: bool, oracle: bool) -> None:
+        self.log, self.oracle = log, oracle
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
 
@@ -119,7 +119,7 @@ class Arithmetic:
         if op.name in ("mul", "and", "or") and not is_float(op.dtype):
             state = self.absorbed(op.name, args, state)
         result = Value(text, op.dtype, state, self.join(*(x.flow for x in args)))
-        if self.careful and is_float(op.dtype):
+        if self.oracle and is_float(op.dtype):
             return replace(result, error=self.error(op.name, args, result))
         return result
 
@@ -165,7 +165,7 @@ class Arithmetic:
         return self.emit(f"{how} {x} to {to}")
 
     def out_of_range(self, x: Value, dtype: str) -> str:
-        if not (self.careful and is_float(x.dtype) and "int" in dtype):
+        if not (self.oracle and is_float(x.dtype) and "int" in dtype):
             return "0"
         top = 2.0 ** (bits(dtype) - dtype.startswith("int"))
         bottom = -top - 1 if dtype.startswith("int") else -1.0
@@ -175,7 +175,7 @@ class Arithmetic:
         return self.flag_if(self.emit(f"or i1 {low}, {high}"))
 
     def has_nan(self, op: Op, args: list[Value]) -> str:
-        if not (self.careful and op.strict and (op.dtype == "bool" or op.name in ("min", "max"))):
+        if not (self.oracle and op.strict and (op.dtype == "bool" or op.name in ("min", "max"))):
             return "0"
         return self.flag_if(self.emit(f"fcmp uno {args[0]}, {args[1].text}"))
 
@@ -204,7 +204,7 @@ class Arithmetic:
         name, a, b = op.name, args[0], args[-1]
         sign = "s" if a.dtype.startswith("int") else "u"
         match name:
-            case "add" | "sub" | "mul" if self.careful and op.strict:
+            case "add" | "sub" | "mul" if self.oracle and op.strict:
                 both = f"{{{a.type}, i1}}"
                 pair = self.call(both, f"llvm.{sign}{name}.with.overflow.{a.type}", a, b)
                 wrapped = self.flag_if(self.emit(f"extractvalue {both} {pair}, 1"))

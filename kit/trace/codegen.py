@@ -12,8 +12,8 @@ _STEERS_LOOP = Flag.GENERATED | Flag.UNSPECIFIED
 
 
 class Codegen(Arithmetic):
-    def __init__(self, nest: n.Body, *, log: bool, careful: bool) -> None:
-        super().__init__(log=log, careful=careful)
+    def __init__(self, nest: n.Body, *, log: bool, oracle: bool) -> None:
+        super().__init__(log=log, oracle=oracle)
         self.sites: list[Site] = []
         self.nodes: list[n.Node] = []
         self.loops: list[Loop] = []
@@ -95,7 +95,7 @@ class Codegen(Arithmetic):
         return self.apply(e, [self.expr(x) for x in e.args], site)
 
     def shadowed(self, value: Value, flow_at: str, error_at: str) -> Value:
-        rounds = self.careful and is_float(value.dtype)
+        rounds = self.oracle and is_float(value.dtype)
         flow = self.emit(f"load i64, ptr {flow_at}") if self.log else "0"
         error = self.emit(f"load double, ptr {error_at}") if rounds else NO_ERROR
         return replace(value, flow=flow, error=error)

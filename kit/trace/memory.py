@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kit.nest.language import Array
-from kit.trace.record import SITE_BITS, Block, Cells, Flag
+from kit.trace.record import SITE_BITS, Allocation, Cells, Flag
 
 _CELL = np.dtype(
     [
@@ -32,7 +32,7 @@ def zeros(count: int, dtype: object) -> Array:
 
 
 class Memory:
-    def __init__(self, block: Block, grain: int) -> None:
+    def __init__(self, block: Allocation, grain: int) -> None:
         self.block, self.grain = block, grain
         self.bytes = block.size * block.width
         self.data, self.state = zeros(self.bytes, "u1"), zeros(self.bytes, "u1")
@@ -47,7 +47,7 @@ class Memory:
         arrays = (x.ctypes.data for x in (self.data, self.state, self.cells))
         return [handle, *arrays, self.bytes, self.grain.bit_length() - 1, 0, 0]
 
-    def finished(self, read_initial: bool, coverage: bool) -> Block:
+    def finished(self, read_initial: bool, coverage: bool) -> Allocation:
         block = replace(self.block, read_initial=read_initial)
         if not coverage or block.size > _LARGEST_COVERAGE:
             return block

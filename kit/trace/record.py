@@ -1,8 +1,9 @@
 """What a trace holds: plain records, and NumPy columns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Block:
+class Allocation:
     """A block of memory. For an allocation in a loop, the counts are those of its last life."""
 
     name: str
@@ -132,6 +133,8 @@ class Log:
     rows: Array
     joins: Array  # pairs of provenances; see `join` in runtime.ll
     iterations: tuple[Array, ...]  # for each loop, pairs of the time it turned and its index
+    # What readers work out from the log. It is kept here so that it is freed with the log.
+    indexes: dict[object, Any] = field(default_factory=dict, compare=False)
 
     ROW = np.dtype(
         [("head", "u4"), ("block", "u4"), ("offset", "i4"), ("link", "i4"), ("bits", "u8")]
@@ -170,11 +173,11 @@ class Log:
 @dataclass(frozen=True)
 class Trace:
     outputs: dict[str, Cells]  # every argument, print and result
-    blocks: tuple[Block, ...]
+    blocks: tuple[Allocation, ...]
     sites: tuple[Site, ...]
     loops: tuple[Loop, ...]
     incidents: tuple[Incident, ...]
-    steered: int  # the flags of the values that chose its loop bounds and stores
+    path_flags: int  # the flags of the values that chose its loop bounds and stores
     duration: int  # the time of its last access
     seconds: float
     stopped: str = ""  # why it did not finish: time, memory or fault
@@ -185,8 +188,19 @@ class Trace:
         return [x for x in self.incidents if x.event != Event.EARLY_READ]
 
     @property
+    def hit_limit(self) -> bool:
+        return self.stopped in ("time", "memory")
+
+    def faults_with(self, races: bool) -> list[Incident]:
+        """A race counts only where it is known to survive lowering."""
+        return [x for x in self.faults if races or x.event != Event.RACE]
+
+    @property
     def early_reads(self) -> int:
         return sum(x.count for x in self.incidents if x.event == Event.EARLY_READ)
+
+    def first(self, event: Event) -> Incident | None:
+        return next((x for x in self.incidents if x.event == event), None)
 
     def site_at(self, time: int) -> Site:
         assert self.log is not None
@@ -199,6 +213,7 @@ class Trace:
         return ", ".join([f"line {site.line}"] * bool(site.line) + loops)
 
     def where_at(self, time: int) -> str:
-        assert self.log is not None
+        if not self.log:
+            return ""
         site = self.site_at(time)
         return self.where(site, tuple(int(self.log.index(k, time)) for k in site.loops))

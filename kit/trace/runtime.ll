@@ -24,7 +24,7 @@
 @clock = global i64 0
 @ticks = global i64 0
 @limit = global i64 0           ; the program stops when its loops have ticked this often
-@steered = global i64 0         ; the state bits of the values that chose the program's path
+@path_flags = global i64 0         ; the state bits of the values that chose the program's path
 @depth = global i64 0           ; parallel loops now open
 @spans = global [128 x i64] zeroinitializer ; for each: stamps at its start and its iteration's
 @scratch = global [64 x i64] zeroinitializer
@@ -53,9 +53,9 @@ done:
 define void @decide(i32 %state, i32 %keep, i64 %site) noinline {
   %kept = and i32 %state, %keep
   %wide = zext i32 %kept to i64
-  %old = load i64, ptr @steered
+  %old = load i64, ptr @path_flags
   %new = or i64 %old, %wide
-  store i64 %new, ptr @steered
+  store i64 %new, ptr @path_flags
   %undefined = and i32 %state, 4
   %fine = icmp eq i32 %undefined, 0
   br i1 %fine, label %done, label %fault

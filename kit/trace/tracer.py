@@ -15,7 +15,7 @@ from kit.nest.outputs import name_outputs
 from kit.trace import jit
 from kit.trace.codegen import Codegen
 from kit.trace.memory import Memory, zeros
-from kit.trace.record import SITE_BITS, Block, Cells, Event, Flag, Incident, Log, Trace
+from kit.trace.record import SITE_BITS, Allocation, Cells, Event, Flag, Incident, Log, Trace
 
 _MOST_BLOCKS = 1 << 20
 _GRACE = 3_000_000  # iterations that a program may go on for after its first fault
@@ -25,12 +25,12 @@ _I64 = ctypes.c_int64
 class Tracer:
     """A compiled nest, ready to be traced on any inputs.
 
-    With `careful`, it also bounds rounding errors and marks the results that no compiler has
+    With `oracle`, it also bounds rounding errors and marks the results that no compiler has
     promised. That is what a reference needs.
     """
 
-    def __init__(self, nest: n.Body, *, log: bool = False, careful: bool = False) -> None:
-        self.code = Codegen(nest, log=log, careful=careful)
+    def __init__(self, nest: n.Body, *, log: bool = False, oracle: bool = False) -> None:
+        self.code = Codegen(nest, log=log, oracle=oracle)
         self.program = jit.Program(self.code.module)
         self.grain: dict[n.Expr, int] = defaultdict(lambda: 8)
         for access in self.code.nodes:
@@ -42,16 +42,18 @@ class Tracer:
         self,
         arrays: Mapping[str, n.Array],
         *,
-        blank: Collection[str] = (),
+        uninitialised: Collection[str] = (),
         generated: Collection[str] = (),
         seconds: float = inf,
         most_bytes: float = inf,
         most_rows: int = 1 << 25,
         coverage: bool = True,
     ) -> Trace:
-        """`blank` arguments hold nothing yet. A log that outgrows `most_rows` is dropped."""
+        """`uninitialised` arguments hold nothing yet. A log over `most_rows` is dropped."""
         states = {
-            name: 0 if name in blank else Flag.PRESENT | Flag.GENERATED * (name in generated)
+            name: 0
+            if name in uninitialised
+            else Flag.PRESENT | Flag.GENERATED * (name in generated)
             for name in arrays
         }
         execution = _Execution(self, arrays, states, most_bytes, most_rows * self.code.log)
@@ -80,7 +82,7 @@ class _Execution:
         self.tracer, self.code, self.arrays, self.states = tracer, tracer.code, arrays, states
         self.most_bytes, self.capacity, self.stopped = most_bytes, capacity, ""
         self.error: BaseException | None = None
-        self.memories = [Memory(Block("", "uint8", (0,), "none", 0), 1)]
+        self.memories = [Memory(Allocation("", "uint8", (0,), "none", 0), 1)]
         self.latest: dict[int, int] = {}
         self.incidents: list[Incident] = []
         self.emitted: list[tuple[str, Cells]] = []
@@ -97,7 +99,7 @@ class _Execution:
             "on_emit": ctypes.CFUNCTYPE(None, _I64)(self.guard(self.emit)),
         }
         tables = ("slots", "events", "loops", "rows", "joins")
-        settings = dict.fromkeys(["joined", "clock", "ticks", "steered", "depth"], 0)
+        settings = dict.fromkeys(["joined", "clock", "ticks", "path_flags", "depth"], 0)
         settings |= {name: getattr(self, name).ctypes.data for name in tables}
         settings |= {name: jit.address(x) for name, x in self.callbacks.items()}
         for name, value in (settings | {"capacity": capacity, "limit": 1 << 62}).items():
@@ -128,7 +130,7 @@ class _Execution:
             event = Event.UNDEFINED_CHOICE
         index = tuple(self.scratch[: place.rank])
         loops = tuple(int(self.loops[k, 0]) for k in place.loops)
-        state |= jit.variable("steered")[0] & Flag.GENERATED
+        state |= jit.variable("path_flags")[0] & Flag.GENERATED
         block, other = handle & 0xFFFFFFFF, other % (1 << SITE_BITS)
         self.incidents.append(
             Incident(Event(event), site, self.clock[0], block, offset, index, loops, other, state)
@@ -142,7 +144,7 @@ class _Execution:
         alloc = self.code.nodes[site]
         assert isinstance(alloc, n.Alloc)
         shape = tuple(max(0, x) for x in self.scratch[: len(alloc.shape)])
-        block = Block(alloc.block.name, alloc.dtype, shape, alloc.kind, site)
+        block = Allocation(alloc.block.name, alloc.dtype, shape, alloc.kind, site)
         handle = self.latest.get(site, 0)
         number = handle & 0xFFFFFFFF
         # A log's rows name their block by number, so a logged block keeps its shape.
@@ -214,7 +216,7 @@ class _Execution:
             tuple(self.code.sites),
             tuple(self.code.loops),
             tuple(sorted([*counted, *self.misuses()], key=lambda x: x.time)),
-            jit.variable("steered")[0],
+            jit.variable("path_flags")[0],
             duration,
             seconds,
             self.stopped or "fault" * (self.ticks[0] > self.limit[0]),

@@ -158,7 +158,7 @@ def _bands(scene: Scene, line: Timeline, times: Array, dx: float) -> None:
     if len(births) > 100:
         scene.text(4, 8, f"allocated {len(births):,} times", colour="faint", size=10)
         return
-    trace = line.history.trace
+    trace = line.trace
     for k, born in enumerate(births, first):
         life = line.life(int(born))
         start, freed, end = (

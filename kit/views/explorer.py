@@ -8,15 +8,15 @@ from typing import Any
 
 import ipywidgets as w
 
-from kit.compilers.mlir import releases
-from kit.diagnosis import summary
-from kit.diagnosis.investigation import Investigation
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis import blame, stages, summary
+from kit.diagnosis.diagnosis import Cell, Diagnosis, diagnose
+from kit.diagnosis.investigation import Investigation, investigate
 from kit.errors import KitError
+from kit.evidence.records import Verdict
 from kit.script import Option
 from kit.views import figures, markup, panels
 from kit.views.panels import Moment
-from kit.views.result import Cell, result
+from kit.views.result import result
 from kit.views.widgets import Panel, Worker, box, heading, option
 
 Settings = tuple[tuple[tuple[str, Option], ...], str | None]  # options, and the MLIR release
@@ -24,7 +24,7 @@ _HEIGHTS = {"verdict": 76, "result": 168, "why": 156, "accesses": 190, "coverage
 
 
 @dataclass(frozen=True)
-class _Wish:
+class ViewState:
     """What the user has chosen. None leaves the choice to the diagnosis."""
 
     settings: Settings
@@ -43,10 +43,9 @@ class Explorer(w.HBox):  # type: ignore[misc]
     def __init__(self, first: Diagnosis, as_report: Callable[[Diagnosis], Any]) -> None:
         self._first, self._d, self._as_report = first, first, as_report
         self._investigation = lru_cache(8)(self._investigate)
-        self._diagnosis = lru_cache(64)(lambda x, off: Diagnosis(x, sorted(off & {*x.steps})))
         self._worker, self._moment = (
             Worker(self._refresh),
-            Moment(first, first.stages[0], None, [], 0),
+            Moment(first, stages.SOURCE, None, [], 0),
         )
         self._problem: KitError | None = None
         self._shown: dict[str, object] = {}
@@ -54,8 +53,8 @@ class Explorer(w.HBox):  # type: ignore[misc]
         self._marks: dict[str, Any] = {}
         self._toggles, self._notes = w.VBox(), w.HTML()
         side = box(w.VBox, "side", self._toggles, *self._settings(), self._notes)
-        self._wish = _Wish(self._chosen_settings(), frozenset(first.without))
-        self._initial = self._wish.settings
+        self._state = ViewState(self._chosen_settings(), frozenset(first.without))
+        self._initial = self._state.settings
         super().__init__([side, self._views()])
         self.add_class("kit").add_class("kit-explorer")
         self._worker.request()
@@ -89,9 +88,9 @@ class Explorer(w.HBox):  # type: ignore[misc]
         self.options = {k: option(k, v, ranges.get(k, ())) for k, v in base.options.items()}
         controls = list(self.options.values())
         self.release = None
-        if base.plan.compiler == "mlir":
-            own = self._first.experiment.release or releases.DEFAULT
-            known = {x: x for x in releases.RELEASES if x != base.plan.version}
+        if releases := self._first.investigation.compiler.releases:
+            own = self._first.experiment.release or releases[-1]
+            known = {x: x for x in releases if x != base.plan.version}
             choices = sorted((known | {base.plan.version: own}).items())
             self.release = w.Dropdown(options=choices, value=own, description="MLIR")
             controls.append(self.release)
@@ -104,8 +103,12 @@ class Explorer(w.HBox):  # type: ignore[misc]
         d = self._first
         self._tabs: dict[str, Callable[[Moment], Any]] = {
             "Loop nest": Moment.nest,
-            markup.language(d)[0]: markup.ir,
-            **({"C": lambda x: markup.generated(x.d)} if d.base.plan.compiler == "tvm" else {}),
+            d.investigation.compiler.language: markup.ir,
+            **(
+                {"C": lambda x: markup.generated(x.d)}
+                if d.investigation.compiler.generates_c
+                else {}
+            ),
             "Order": Moment.order,
             "Source": lambda x: markup.source(x.d),
             "Commands": lambda x: markup.commands(x.d),
@@ -150,15 +153,15 @@ class Explorer(w.HBox):  # type: ignore[misc]
         options = tuple((name, control.value) for name, control in self.options.items())
         return options, self.release.value if self.release else None
 
-    def _change(self, **wishes: Any) -> None:
-        self._wish = replace(self._wish, **wishes)
+    def _change(self, **changes: Any) -> None:
+        self._state = replace(self._state, **changes)
         self._worker.request()
 
-    def _restart(self, **wishes: Any) -> None:
-        self._change(stage=None, time=None, cell=None, click=None, held=None, **wishes)
+    def _restart(self, **changes: Any) -> None:
+        self._change(stage=None, time=None, cell=None, click=None, held=None, **changes)
 
     def _toggle(self, name: str, on: bool) -> None:
-        self._restart(off=self._wish.off - {name} if on else self._wish.off | {name})
+        self._restart(off=self._state.off - {name} if on else self._state.off | {name})
 
     def _click(self, panel: str, cell: Cell) -> None:
         self._change(
@@ -171,24 +174,25 @@ class Explorer(w.HBox):  # type: ignore[misc]
         experiment = self._first.experiment
         changed = dict(set(settings[0]) - set(self._initial[0]))
         options = {**experiment.options, **changed}
-        return Investigation(
+        return investigate(
             replace(experiment, options=options, release=settings[1], as_documented=False)
         )
 
     def _refresh(self, checkpoint: Callable[[], None]) -> None:
         """The verdict and the result come first; blame and explanation fill in after them."""
-        wish, self._problem = self._wish, None
+        state, self._problem = self._state, None
         try:
-            if self._shown.get("state") != (wish.settings, wish.off):
+            if self._shown.get("state") != (state.settings, state.off):
                 for part in [self.panels["verdict"], self.panels["result"], *self._later]:
                     part.add_class("kit-stale")
-            d = self._diagnosis(self._investigation(wish.settings), wish.off)
+            investigation = self._investigation(state.settings)
+            d = diagnose(investigation, state.off & {*investigation.steps})
             checkpoint()
-            self._show_outcome(d, wish)
+            self._show_outcome(d, state)
             checkpoint()
-            self._show_trace(d, wish, checkpoint)
+            self._show_trace(d, state, checkpoint)
             self._draw("verdict", d, lambda: markup.verdict(d))
-            self._show_marks(d.marks if d.verdict != "source-at-fault" else {})
+            self._show_marks(blame.marks(d) if d.verdict != Verdict.SOURCE_AT_FAULT else {})
         except Exception as error:
             self._shown.clear()
             self.panels["verdict"].show(
@@ -206,20 +210,19 @@ class Explorer(w.HBox):  # type: ignore[misc]
             self._shown[name] = key
         self.panels[name].remove_class("kit-stale")
 
-    def _show_outcome(self, d: Diagnosis, wish: _Wish) -> None:
-        self._d, cell = d, wish.cell or next(d.wrong_cells(), None)
-        if self._shown.get("verdict") is not d:
-            blamed = "needs" in d.known
-            self._draw("verdict", d if blamed else (d,), lambda: markup.verdict(d, blamed))
+    def _show_outcome(self, d: Diagnosis, state: ViewState) -> None:
+        self._d, cell = d, state.cell or next(d.wrong_cells(), None)
+        if self._shown.get("verdict") != d:
+            self._draw("verdict", (d,), lambda: markup.verdict(d, blamed=False))
         self.panels["verdict"].remove_class("kit-stale")
-        self._draw("result", (d, cell, wish.buffer), lambda: result(d, wish.buffer, cell))
-        if self._shown.get("state") != (wish.settings, wish.off):
-            self._shown["state"] = wish.settings, wish.off
-            self._show_steps(d, wish)
+        self._draw("result", (d, cell, state.buffer), lambda: result(d, state.buffer, cell))
+        if self._shown.get("state") != (state.settings, state.off):
+            self._shown["state"] = state.settings, state.off
+            self._show_steps(d, state)
             notes = markup.notes(d)
             self._notes.value = notes and heading("notes") + notes
 
-    def _show_steps(self, d: Diagnosis, wish: _Wish) -> None:
+    def _show_steps(self, d: Diagnosis, state: ViewState) -> None:
         steps = d.base.plan.steps
         if [x.name for x in steps] != list(self.steps):
             self.steps = {x.name: w.Checkbox(True, description=x.name, indent=False) for x in steps}
@@ -229,12 +232,15 @@ class Explorer(w.HBox):  # type: ignore[misc]
             for name, control in self.steps.items():
                 self._on(control, partial(self._toggle, name))
         for step in steps:
-            control, dropped = self.steps[step.name], step.name in d.dropped
-            control.value = step.name not in self._wish.off and not dropped
-            control.disabled, control.tooltip = dropped, d.dropped.get(step.name, step.text)
-        self._show_marks(d.marks if "marks" in d.known else {})
+            control, dropped = self.steps[step.name], step.name in d.evidence.dropped
+            control.value = step.name not in self._state.off and not dropped
+            control.disabled, control.tooltip = (
+                dropped,
+                d.evidence.dropped.get(step.name, step.text),
+            )
+        self._show_marks({})
 
-    def _show_marks(self, marks: dict[str, str]) -> None:
+    def _show_marks(self, marks: dict[str, Verdict]) -> None:
         for name, label in self._marks.items():
             verdict = marks.get(name)
             mark = markup.MARKS.get(verdict or "", "!")
@@ -243,16 +249,16 @@ class Explorer(w.HBox):  # type: ignore[misc]
                 * bool(verdict)
             )
 
-    def _show_trace(self, d: Diagnosis, wish: _Wish, checkpoint: Callable[[], None]) -> None:
-        if wish.click:
-            followed = self._follow(d, wish, *wish.click)
+    def _show_trace(self, d: Diagnosis, state: ViewState, checkpoint: Callable[[], None]) -> None:
+        if state.click:
+            followed = self._follow(d, state, *state.click)
             checkpoint()
-            self._wish = wish = followed
-        stage = next((x for x in d.stages if x.name == wish.stage), None)
-        moment = Moment.of(d, stage, wish.buffer, wish.time)
-        cell = wish.cell or panels.telling_cell(d)
+            self._state = state = followed
+        stage = next((x for x in stages.every(d) if x.name == state.stage), None)
+        moment = Moment.of(d, stage, state.buffer, state.time)
+        cell = state.cell or panels.telling_cell(d)
         self._draw(
-            "why", (d, cell, id(wish.held)), lambda: wish.held or panels.why_scene(d, cell)[0]
+            "why", (d, cell, id(state.held)), lambda: state.held or panels.why_scene(d, cell)[0]
         )
         self._moment, key = moment, (d, moment.stage, moment.time, moment.names)
         self._draw("accesses", key, moment.accesses)
@@ -265,21 +271,21 @@ class Explorer(w.HBox):  # type: ignore[misc]
         for part in self._later:
             part.remove_class("kit-stale")
 
-    def _follow(self, d: Diagnosis, wish: _Wish, panel: str, cell: Cell) -> _Wish:
+    def _follow(self, d: Diagnosis, state: ViewState, panel: str, cell: Cell) -> ViewState:
         """Moves to the time at which a clicked cell was written."""
         if panel == "coverage":
             scene, time = self._moment.story(cell)
-            return replace(wish, click=None, held=scene, time=time, buffer=cell[0])
+            return replace(state, click=None, held=scene, time=time, buffer=cell[0])
         told = panels.why_scene(d, cell)[1]
         lines = (told.compiled or told.source) if told else ()
         if not told or not lines or not lines[0].time:
-            return replace(wish, click=None)
+            return replace(state, click=None)
         stage = told.stage if told.compiled else "source"
-        return replace(wish, click=None, stage=stage, time=lines[0].time)
+        return replace(state, click=None, stage=stage, time=lines[0].time)
 
     def _show_sliders(self, moment: Moment) -> None:
-        self._names = [stage.name for stage in moment.d.stages]
-        number = moment.d.stages.index(moment.stage)
+        self._names = [stage.name for stage in stages.every(moment.d)]
+        number = stages.every(moment.d).index(moment.stage)
         self.stage.max, self.stage.value = len(self._names) - 1, number
         kind = "lowering" if moment.stage.depth else f"step {number}"
         self._stage_name.value = (

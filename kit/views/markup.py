@@ -9,8 +9,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import RegexLexer
 from pygments.lexers import get_lexer_by_name
 
-from kit.diagnosis import summary
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis import explain, stages, summary
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.views.panels import Moment
 
 MARKS = {"right": "✓", "miscompiled": "✗", "source-at-fault": "✗", "undecided": "?"}
@@ -30,11 +30,6 @@ class _Mlir(RegexLexer):
     }
 
 
-def language(d: Diagnosis) -> tuple[str, str]:
-    """The IR's name, and its lexer's."""
-    return ("MLIR", "mlir") if d.base.plan.compiler == "mlir" else ("TensorIR", "python")
-
-
 def banner(verdict: str, headline: str, rest: str) -> str:
     mark = MARKS.get(verdict, "!")
     return (
@@ -43,10 +38,10 @@ def banner(verdict: str, headline: str, rest: str) -> str:
     )
 
 
-def verdict(d: Diagnosis, blame: bool = True) -> str:
-    if not blame:
-        return banner(d.verdict, summary.headline(d, blame=False), "")
-    cause = f'<span class="kit-cause">{d.cause}</span> ' if d.cause else ""
+def verdict(d: Diagnosis, blamed: bool = True) -> str:
+    if not blamed:
+        return banner(d.verdict, summary.headline(d, blamed=False), "")
+    cause = f'<span class="kit-cause">{explain.cause(d)}</span> ' if explain.cause(d) else ""
     text = " ".join([summary.drift(d), *summary.explanation(d)])
     return banner(d.verdict, summary.headline(d), cause + escape(text))
 
@@ -79,23 +74,23 @@ def code(text: str, lexer: str, before: str | None = None, numbered: bool = Fals
 
 def ir(moment: Moment) -> str:
     d = moment.d
-    if not (text := d.text(moment.stage)):
-        return f'<p class="kit-note">{escape(d.recording(moment.stage).problem)}</p>'
-    before = d.text(moment.before) if moment.before else None
-    return code(text, language(d)[1], before or None)
+    if not (text := stages.text(d, moment.stage)):
+        return f'<p class="kit-note">{escape(stages.recording(d, moment.stage).problem)}</p>'
+    before = stages.text(d, moment.before) if moment.before else None
+    return code(text, d.investigation.compiler.lexer, before or None)
 
 
 def source(d: Diagnosis) -> str:
     text = d.base.plan.source
-    return code(text, "python" if d.base.plan.compiler == "tvm" else "mlir", numbered=True)
+    return code(text, d.investigation.compiler.lexer, numbered=True)
 
 
 def generated(d: Diagnosis) -> str:
-    text = d.investigation.listings(d.steps)[1]
+    text = stages.listings(d).code
     return code(text, "c") if text else '<p class="kit-note">No C is generated for this.</p>'
 
 
 def commands(d: Diagnosis) -> str:
     plan = d.base.plan
-    text = f"# {plan.compiler.upper()} {plan.version}\n{d.investigation.listings(d.steps)[0]}"
-    return code(text, "python" if plan.compiler == "tvm" else "bash")
+    text = f"# {plan.compiler.upper()} {plan.version}\n{stages.listings(d).commands}"
+    return code(text, d.investigation.compiler.command_lexer)

@@ -5,11 +5,11 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from kit.diagnosis.jobs import Recording
-from kit.diagnosis.summary import counted
+from kit.evidence.records import Recording
 from kit.nest.printer import Row
 from kit.trace.record import Event
 from kit.views.scene import WIDTH, Scene, message
+from kit.words import counted
 
 _LINE, _INDENT, _MOST = 21, 14, 300
 _PLAIN = ("store", "alloc", "free", "other", "label", "output", "gone")

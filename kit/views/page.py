@@ -4,8 +4,8 @@ import platform
 from html import escape
 from importlib.metadata import version
 
-from kit.diagnosis import summary
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis import blame, summary
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.views import markup
 from kit.views.panels import Moment, telling_cell, trimmed, why_scene
 from kit.views.result import result
@@ -32,7 +32,7 @@ def page(d: Diagnosis) -> str:
         parts.append(f"<h2>Options</h2><p>{escape(chosen)}</p>")
     stage = f"after {moment.stage.name}" if moment.before else "of the source"
     parts += [
-        f"<h2>{markup.language(d)[0]} {escape(stage)}</h2>{markup.ir(moment)}",
+        f"<h2>{d.investigation.compiler.language} {escape(stage)}</h2>{markup.ir(moment)}",
         f"<h2>Source</h2>{markup.source(d)}",
         f"<h2>Commands</h2>{markup.commands(d)}",
         f"<h2>Versions and notes</h2><p>{escape(f'{plan.compiler.upper()} {plan.version}')}, "
@@ -49,7 +49,4 @@ def page(d: Diagnosis) -> str:
 
 
 def _role(d: Diagnosis, name: str) -> str:
-    if name not in d.steps:
-        return "(off)"
-    role = {d.refused: d.verdict, d.step: "goes wrong here"}.get(name, "needed" * (name in d.needs))
-    return f"<b>{role}</b>"
+    return f"<b>{blame.role(d, name)}</b>" if name in d.steps else "(off)"

@@ -1,23 +1,26 @@
 """Every view of a diagnosis by name, with a telling default for each choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kit.diagnosis import summary, why
-from kit.diagnosis.history import History, show
-from kit.diagnosis.record import SOURCE, Diagnosis, StageName
+from kit.diagnosis import divergence, explain, stages, summary, why
+from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.diagnosis.history import History, Side
+from kit.diagnosis.stages import SOURCE
 from kit.errors import KitError, unknown
+from kit.evidence.records import Stage, Verdict
 from kit.trace.record import cell_name
-from kit.views import asides
+from kit.views import insets
 from kit.views.accesses import accesses
 from kit.views.coverage import coverage
 from kit.views.nest import nest
 from kit.views.order import order
-from kit.views.result import Cell, result
+from kit.views.result import result
 from kit.views.scene import WIDTH, Scene, message, stack
 from kit.views.story import story
 from kit.views.timeline import Kind, buffers, timeline
+from kit.words import show
 
 VIEWS = ("overview", "result", "bytes", "sparsity", "why", "accesses", "coverage", "nest", "order")
 
@@ -27,7 +30,7 @@ class Moment:
     """A stage, one of its buffers, and a time in its trace."""
 
     d: Diagnosis
-    stage: StageName
+    stage: Stage
     history: History | None
     names: list[str]  # the chosen buffer first
     time: int
@@ -35,15 +38,16 @@ class Moment:
     @staticmethod
     def of(
         d: Diagnosis,
-        stage: StageName | None = None,
+        stage: Stage | None = None,
         buffer: str | None = None,
         time: int | None = None,
     ) -> "Moment":
-        stage = stage or d.focus
-        if not (history := d.history(stage)):
+        stage = stage or stages.focus(d)
+        if not (history := stages.history(d, stage)):
             return Moment(d, stage, None, [], 0)
         blocks = {block.name: block for block in history.trace.blocks[1:]}
-        wanted = [buffer, d.finding.block if d.finding else None, *d.base.outputs]
+        mistake = explain.mistake(d)
+        wanted = [buffer, mistake.buffer if mistake else None, *d.base.outputs]
         written = [name for name in buffers(history) if len(history.times(name, "write"))]
         names = [*(x for x in wanted if x in buffers(history)), *written[::-1], *buffers(history)]
         names = list(dict.fromkeys(filter(None, names))) or list(blocks)
@@ -59,7 +63,7 @@ class Moment:
         if not self.history:
             return None
         incidents = self.history.trace.faults or self.history.trace.incidents
-        finding = self.d.finding if self.stage == self.d.focus else None
+        finding = explain.mistake(self.d) if self.stage == stages.focus(self.d) else None
         return incidents[0].time if incidents else (finding.time or None) if finding else None
 
     @property
@@ -80,7 +84,7 @@ class Moment:
         return ", ".join(filter(None, [f"{verb} {what}", trace.where_at(self.time)]))
 
     def _untraced(self, height: float) -> Scene:
-        problem = self.d.recording(self.stage).problem or self.d.outcome.reason
+        problem = stages.recording(self.d, self.stage).problem or self.d.reason
         return message(problem or "This trace is too long to log, or touches no buffer.", height)
 
     def accesses(self) -> Scene:
@@ -94,16 +98,16 @@ class Moment:
         return coverage(self.history, self.names[:most], self.time, height)
 
     @property
-    def before(self) -> StageName | None:
-        stages = self.d.stages
-        return stages[stages.index(self.stage) - 1] if self.stage != SOURCE else None
+    def before(self) -> Stage | None:
+        every = stages.every(self.d)
+        return every[every.index(self.stage) - 1] if self.stage != SOURCE else None
 
     def nest(self, lit: bool = True) -> Scene:
-        before = self.d.recording(self.before) if self.before else None
-        return nest(self.d.recording(self.stage), before, self.time if lit else None)
+        before = stages.recording(self.d, self.before) if self.before else None
+        return nest(stages.recording(self.d, self.stage), before, self.time if lit else None)
 
     def order(self) -> Scene:
-        source = self.d.history(SOURCE)
+        source = stages.history(self.d, SOURCE)
         return (
             order(source, self.history, self.stage.name)
             if source and self.history
@@ -140,22 +144,20 @@ class Moment:
         assert self.history
         if not (time := self._last_touch(cell)):
             return message(f"{self.describe(cell)}.", 40), self.time
-        version, source = self.history.at(time), self.d.history(SOURCE)
-        label, side = self.history.label(version), None
+        version, source = self.history.at(time), stages.history(self.d, SOURCE)
+        label, ours = self.history.label(version), Side(self.history, version)
         twin = source.last(*cell) if source and self.stage != SOURCE else None
-        if source and twin and source.label(twin) == label:
-            side = source, twin
+        # The source's side is the cell's last value, so only undefined counts as wrong.
+        fits = twin and (version.bad or twin.value == version.value)
+        theirs = (
+            Side(source, twin) if source and twin and fits and source.label(twin) == label else None
+        )
+        found = divergence.of_state(label, ours, twin) if version.bad else None
+        found = found or divergence.of_right_cell(label, theirs, ours)
         if self.stage == SOURCE:
-            told = why.tell(label, (self.history, version), None, "", version.bad)
-        else:  # the source's side is the cell's last value, so only undefined counts as wrong
-            same = side and not version.bad and side[1].value == version.value
-            told = why.tell(
-                label,
-                side if same or version.bad else None,
-                (self.history, version),
-                self.stage.name,
-                version.bad,
-            )
+            told = why.tell(label, ours, None, "", replace(found, source=found.compiled))
+        else:
+            told = why.tell(label, theirs, ours, self.stage.name, found)
         return story(told, version.bad), time
 
 
@@ -167,7 +169,7 @@ def telling_cell(d: Diagnosis) -> Cell | None:
 
 def describe_output(d: Diagnosis, cell: Cell) -> str:
     name, flat = cell
-    output, history = d.outputs[name], d.known.get("histories", {}).get(d.focus)  # type: ignore[attr-defined]
+    output, history = d.outputs[name], stages.history(d, stages.focus(d))
     got = (
         "nothing"
         if output.missing.flat[flat]
@@ -178,7 +180,7 @@ def describe_output(d: Diagnosis, cell: Cell) -> str:
     due = "no value" if output.unexpected.flat[flat] else show(output.expected.flat[flat])
     text = f"{cell_name(name, output.differs.shape, flat)}: expected {due}, got {got}"
     version = history.last(name, flat) if history and not output.missing.any() else None
-    if version and version.wrote:
+    if history and version and version.wrote:
         return (
             f"{text}; last written at "
             f"{history.trace.where_at(version.wrote) or f'time {version.wrote}'}"
@@ -186,11 +188,11 @@ def describe_output(d: Diagnosis, cell: Cell) -> str:
     return f"{text}; nothing writes it" if version else text
 
 
-def why_scene(d: Diagnosis, cell: Cell | None) -> tuple[Scene, why.Story | None]:
+def why_scene(d: Diagnosis, cell: Cell | None) -> tuple[Scene, why.Explanation | None]:
     if not cell:
         return message("There is no cell to explain.", 40), None
     try:
-        told = d.story(*cell)
+        told = explain.cell(d, *cell)
     except KitError as error:
         return message(f"No history: {error}", 40), None
     output = d.outputs.get(cell[0])
@@ -202,15 +204,20 @@ def why_scene(d: Diagnosis, cell: Cell | None) -> tuple[Scene, why.Story | None]
 
 def overview(d: Diagnosis) -> Scene:
     head = Scene(0)
-    colour = "ink" if d.verdict == "right" else "wrong"
+    colour = "ink" if d.verdict == Verdict.RIGHT else "wrong"
     y = head.paragraph(0, summary.headline(d), size=15, bold=True, colour=colour)
     head.height = head.paragraph(y + 3, " ".join([*summary.explanation(d), summary.drift(d)]))
     if not d.outputs:
         return head
     cell = next(d.wrong_cells(), None)
     parts = [head, result(d, chosen=cell)]
-    if d.finding and (moment := Moment.of(d)).history:
-        memory = d.cause in ("read-before-write", "use-after-free", "out-of-bounds", "race")
+    if explain.mistake(d) and (moment := Moment.of(d)).history:
+        memory = explain.cause(d) in (
+            "read-before-write",
+            "use-after-free",
+            "out-of-bounds",
+            "race",
+        )
         parts += [moment.accesses()] * memory + ([why_scene(d, cell)[0]] if cell else [])
     return stack(map(trimmed, parts))
 
@@ -227,7 +234,7 @@ def trimmed(scene: Scene) -> Scene:
 def view(
     d: Diagnosis,
     name: str,
-    stage: StageName | None,
+    stage: Stage | None,
     buffer: str | None,
     flat: int | None,
     time: int | None,
@@ -245,9 +252,9 @@ def view(
         if buffer and buffer not in d.outputs:
             raise unknown("output", buffer, d.outputs)
         if name == "bytes" and cell and cell[0] in d.outputs:
-            return asides.cell_bytes(d, *cell, WIDTH / 2, 130)
+            return insets.cell_bytes(d, *cell, WIDTH / 2, 130)
         if name == "sparsity":
-            return asides.sparsity(d, WIDTH / 2, 180) or message("No inputs form a CSR matrix.", 40)
+            return insets.sparsity(d, WIDTH / 2, 180) or message("No inputs form a CSR matrix.", 40)
         return trimmed(result(d, buffer, cell if flat is not None else None))
     moment = Moment.of(d, stage, buffer, time)
     if buffer and moment.history and buffer not in moment.names:

@@ -5,21 +5,21 @@ from math import ceil
 
 import numpy as np
 
-from kit.diagnosis.compare import Comparison
-from kit.diagnosis.history import show
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.evidence.comparison import Comparison
 from kit.nest.language import Array
-from kit.views import asides, grids
+from kit.nest.outputs import OutputKind
+from kit.views import grids, insets
 from kit.views.grids import Grid
 from kit.views.scene import WIDTH, Scene, message, on
+from kit.words import show
 
-Cell = tuple[str, int]
 _STOPS = np.array([(236, 233, 248), (178, 168, 220), (115, 98, 176), (62, 44, 122)])
 _RAMP = [
     "#" + bytes(int(np.interp(k, np.linspace(0, 23, 4), channel)) for channel in _STOPS.T).hex()
     for k in range(24)
 ]
-_ASIDE = 230
+_INSET = 230
 
 
 def result(
@@ -27,12 +27,12 @@ def result(
 ) -> Scene:
     shown = _shown(d, buffer)
     if not shown:
-        return message(f"There is no result to show. {d.outcome.reason}", height)
+        return message(f"There is no result to show. {d.reason}", height)
     scene = Scene(height)
-    aside = asides.beside(d, _ASIDE, height - 24)
-    width = WIDTH - (_ASIDE + 16 if aside else 0)
-    if aside:
-        scene.place(aside, WIDTH - _ASIDE, 22)
+    inset = insets.beside(d, _INSET, height - 24)
+    width = WIDTH - (_INSET + 16 if inset else 0)
+    if inset:
+        scene.place(inset, WIDTH - _INSET, 22)
     numbers = [
         x[np.isfinite(x.astype("f8"))]
         for c, _ in shown
@@ -75,7 +75,9 @@ def result(
 def _shown(d: Diagnosis, buffer: str | None) -> list[tuple[Comparison, tuple[str, ...]]]:
     """At most two outputs, wrong ones first. Printed scalars share one row."""
     outputs = [x for x in d.outputs.values() if x.size]
-    scalars = [x for x in outputs if x.size == 1 and "#" in x.name]
+    scalars = [
+        x for x in outputs if x.size == 1 and d.base.plan.kind(x.name) != OutputKind.PARAMETER
+    ]
     shown: list[tuple[Comparison, tuple[str, ...]]] = [(x, (x.name,)) for x in outputs]
     if len(scalars) > 1:
         columns = ([getattr(x, f.name).ravel() for x in scalars] for f in fields(Comparison)[1:])

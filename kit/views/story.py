@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kit.diagnosis.why import Line, Story
+from kit.diagnosis.why import Explanation, Line
 from kit.views.scene import WIDTH, Scene, Text, measure
 
 _LINE = 16
 
 
-def story(told: Story, wrong: bool) -> Scene:
+def story(told: Explanation, wrong: bool) -> Scene:
     scene = Scene(0)
     scene.title(f"Why is {told.cell} wrong?" if wrong else f"Where does {told.cell} come from?")
     top = scene.paragraph(21, told.parting, colour="wrong" if wrong else "faint") + 2

@@ -2,34 +2,39 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from kit.diagnosis import summary
-from kit.diagnosis.compare import Comparison
-from kit.diagnosis.history import show
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis import blame, explain, summary
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
+from kit.evidence.comparison import Comparison
 from kit.trace.record import cell_name
+from kit.words import counted, show
 
 _COLUMNS, _ROWS, _WIDTH = 64, 8, 100
 _MOST_MAPS, _MOST_CELLS = 3, 8
 
 
 def describe(d: Diagnosis) -> str:
-    story = [*summary.explanation(d), summary.drift(d)]
-    cause = f"Cause: {d.cause}. " if d.cause else ""
-    plan = d.base.plan
+    return "\n\n".join(paragraphs(d))
+
+
+def paragraphs(d: Diagnosis) -> Iterator[str]:
+    """The verdict and the wrong cells come at once. The blame takes more jobs, and follows."""
+    yield wrap(summary.headline(d, blamed=False))
+    yield from filter(None, _maps([x for x in d.outputs.values() if x.wrong]))
+    cause, plan = explain.cause(d), d.base.plan
+    story = [f"Cause: {cause}." if cause else "", *summary.explanation(d), summary.drift(d)]
     parts = [
-        wrap(summary.headline(d)),
-        *_maps([x for x in d.outputs.values() if x.wrong]),
         "\n".join(_steps(d)),
-        wrap(cause + " ".join(story)),
+        wrap(" ".join(story)),
         _why(d),
         "\n".join(wrap(f"- {note}", "  ") for note in summary.notes(d)),
         f"{plan.compiler.upper()} {plan.version}",
     ]
-    return "\n\n".join(filter(None, parts))
+    yield from filter(None, parts)
 
 
 def wrap(text: str, indent: str = "") -> str:
@@ -43,7 +48,7 @@ def _maps(wrong: list[Comparison]) -> Iterator[str]:
     yield from ("\n".join(_map(x)) for x in arrays)
     yield "\n".join(_cell(x, 0) for x in singles)
     if rest := len(wrong) - len(arrays) - len(singles):
-        yield f"and {summary.counted(rest, 'more wrong output')}"
+        yield f"and {counted(rest, 'more wrong output')}"
 
 
 def _map(output: Comparison) -> Iterator[str]:
@@ -75,18 +80,20 @@ def _steps(d: Diagnosis) -> Iterator[str]:
     if steps:
         yield "Steps"
     for step in steps:
-        role = {d.refused: d.verdict, d.step: "<- goes wrong here"}.get(step.name, "")
-        role = role or ("needed" if step.name in d.needs else "")
+        role = blame.role(d, step.name)
+        role = f"<- {role}" if step.name == blame.step(d) else role
         box = "[x]" if step.name in d.steps else "[ ]"
         yield f"  {box} {step.name:{max(len(x.name) for x in steps)}}  {role}".rstrip()
 
 
 def _why(d: Diagnosis) -> str:
     cell = next(d.wrong_cells(), None)
-    if not cell or not d.cause:
+    if not cell or not explain.cause(d):
         return ""
     try:
-        story = d.story(*cell)
+        story = explain.cell(d, *cell)
     except KitError:
         return ""
-    return f"Why {story.cell} is wrong\n{story.text(_WIDTH)}"
+    if (mistake := explain.mistake(d)) and mistake.sentence == story.parting:
+        story = replace(story, parting="")  # it stands just above
+    return f"Why {story.cell} is wrong\n{story.text(_WIDTH).rstrip()}"

@@ -1,6 +1,6 @@
 """One buffer's accesses in a logged trace, indexed so that any moment is quick to draw."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.diagnosis.history import History
 from kit.nest.language import Array
-from kit.trace.record import Block, Event, Flag
+from kit.trace.record import Allocation, Event, Flag, Trace
 
 _NEVER = np.iinfo("i4").max
 
@@ -39,7 +39,7 @@ class State(IntEnum):
 
 @dataclass(frozen=True)
 class Life:
-    block: Block
+    block: Allocation
     born: int
     freed: int  # by a dealloc; _NEVER otherwise
     ends: int  # when the next life starts
@@ -53,7 +53,8 @@ class Timeline:
     kinds: Array
     births: Array
     frees: Array
-    history: History
+    numbers: Array  # of the block that each birth made
+    trace: Trace
     cache: dict[object, Any] = field(default_factory=dict)
 
     def life(self, time: int) -> Life:
@@ -64,7 +65,7 @@ class Timeline:
         )
         j = int(np.searchsorted(self.frees, born))
         freed = int(self.frees[j]) if j < len(self.frees) and self.frees[j] < ends else _NEVER
-        return Life(self.history.trace.blocks[self.history.rows["block"][born]], born, freed, ends)
+        return Life(self.trace.blocks[self.numbers[k]], born, freed, ends)
 
     def span(self, life: Life) -> slice:
         return slice(*np.searchsorted(self.times, [life.born, life.ends]))
@@ -118,7 +119,7 @@ class Timeline:
         }
 
 
-def _drawn_size(block: Block, cells: Array) -> int:
+def _drawn_size(block: Allocation, cells: Array) -> int:
     """Lowering may ask for 2**31 cells and use a thousand."""
     return block.size if block.size <= 1 << 24 else int(cells.max(initial=0)) + 1
 
@@ -133,8 +134,7 @@ def buffers(history: History) -> list[str]:
 
 
 def timeline(history: History, name: str) -> Timeline:
-    # Kept on the history, so that it goes when that does.
-    made: dict[str, Timeline] = vars(history).setdefault("timelines", {})
+    made: dict[str, Timeline] = history.log.indexes.setdefault(Timeline, {})
     if name not in made:
         made[name] = _timeline(history, name)
     return made[name]
@@ -155,4 +155,7 @@ def _timeline(history: History, name: str) -> Timeline:
     # A buffer that goes out of scope keeps showing its last contents.
     frees = history.times(name, "free") if block.kind == "heap" else times[:0]
     births = history.times(name, "alloc")
-    return Timeline(name, times.astype("i4"), cells, kinds, births, frees, history)
+    numbers = history.rows["block"][births]
+    # The log keeps this timeline. A way back to that very log would keep both from being freed.
+    trace = replace(trace, log=replace(history.log, indexes={}))
+    return Timeline(name, times.astype("i4"), cells, kinds, births, frees, numbers, trace)

@@ -9,9 +9,9 @@ import anywidget
 import ipywidgets as w
 import traitlets
 
-from kit import sandbox
+from kit.diagnosis.diagnosis import Cell
+from kit.sandbox import pool
 from kit.script import Option
-from kit.views.result import Cell
 from kit.views.scene import Scene, Target
 from kit.views.svg import stylesheet, svg
 
@@ -104,7 +104,7 @@ class Worker:
 
     def _checkpoint(self) -> None:
         if self._stale.is_set():
-            raise sandbox.Cancelled
+            raise pool.Cancelled
 
     def _loop(self) -> None:
         while True:
@@ -115,9 +115,9 @@ class Worker:
                 self._wanted, self._stale = False, threading.Event()
             self.runs += 1
             try:
-                with sandbox.cancellable(self._stale):
+                with pool.cancellable(self._stale):
                     self.job(self._checkpoint)
-            except sandbox.Cancelled:
+            except pool.Cancelled:
                 pass
             except Exception as error:
                 self.error = error

@@ -3,7 +3,6 @@
 import shlex
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -17,20 +16,14 @@ from kit.experiment import Experiment
 from kit.nest.language import Array, Body, Unsupported
 from kit.script import Functions
 
-_PREVIEWED = 50_000  # characters of source; beyond that the passes outweigh the start
-
 
 def warm() -> None:
     """Importing this module has loaded xDSL, which is all that is slow."""
 
 
 def plan(
-    experiment: Experiment,
-    functions: Functions,
-    program: Any,
-    given: Mapping[str, Array],
-    stop_at: int | None,
-) -> Iterator[Plan | int]:
+    experiment: Experiment, functions: Functions, program: Any, given: Mapping[str, Array]
+) -> Plan:
     toolchain, path = releases.find(experiment.release or releases.DEFAULT), experiment.script.path
     text = str(program).removeprefix("\ufeff").replace("\r\n", "\n")
     pasted = experiment.passes
@@ -39,51 +32,29 @@ def plan(
     if not isinstance(pasted, str | None):
         raise KitError(f"{path}: for MLIR, passes() returns text, such as '--canonicalize --cse'")
     parsed = pipeline.parse(pasted or "")
-    with ThreadPoolExecutor(1) as beside:
-        anchoring = beside.submit(steps.anchored, toolchain, parsed.passes)
-        generic = source.generic(toolchain, text, parsed.flags, path)
-        entry = source.entry(text, generic, experiment.entry or parsed.entry)
-        passes = anchoring.result()
+    generic = source.generic(toolchain, text, parsed.flags, path)
+    entry = source.entry(text, generic, experiment.entry or parsed.entry)
+    passes = steps.anchored(toolchain, parsed.passes)
     parameters, settings = source.parameters(entry, experiment.options, given)
     described = steps.describe(text, passes)
     by_step = {step.name: each for step, each in zip(described, passes, strict=True)}
     file = path if path.lower().endswith(".mlir") else "program.mlir"
     payload = Program(toolchain, entry, by_step, parsed.flags, file)
-    yield Plan("mlir", toolchain.version, text, described, parameters, settings, payload)
+    return Plan("mlir", toolchain.version, text, described, parameters, settings, payload)
 
 
-def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
-    built = Build(plan, steps, hasty)
-    if built.lowered.status and hasty and built.traceable == len(steps):
-        raise Unrunnable(built.lowered.reason)
+def build(plan: Plan, steps: Sequence[str]) -> "Build":
+    built = Build(plan, steps)
     if built.lowered.status and built.pretty.status:
         raise built.refusal()
     return built
 
 
-def previews(plan: Plan, choices: Sequence[Sequence[str]]) -> Sequence[str]:
-    """Starting mlir-opt takes longer than a small program's passes, so one call does them all."""
-    builds = [Build(plan, steps, hasty=True) for steps in choices]
-    if len(plan.source) > _PREVIEWED or any(x.traceable < len(x.names) for x in builds):
-        return ()
-    inputs = [
-        opt.with_pipeline(plan.source, [*(p.text for p in x.passes), *x.own_passes(len(x.names))])
-        for x in builds
-    ]
-    first = builds[0]
-    done = first.call(opt.SPLIT.join(inputs), "--split-input-file", "--run-reproducer", *first.form)
-    texts = done.text.split(opt.SPLIT)
-    retried = "restrict" in done.said  # Build.to_loops has other ways to lower these
-    return () if done.status < 0 or retried or len(texts) != len(choices) else texts
-
-
 class Build:
     """One call of mlir-opt makes the steps and the kit's loops. The rest is on demand."""
 
-    def __init__(self, plan: Plan, names: Sequence[str], hasty: bool = False) -> None:
+    def __init__(self, plan: Plan, names: Sequence[str]) -> None:
         self.plan, self.names = plan, list(names)
-        # Places in the source are half of what there is to parse, and a verdict needs none.
-        self.form = [x for x in opt.GENERIC if not (hasty and "debuginfo" in x)]
         self.program: Program = plan.payload
         self.passes = [self.program.passes[name] for name in names]
         self.traceable = lowering.traceable(self.names)
@@ -108,12 +79,12 @@ class Build:
     def to_loops(self, count: int) -> opt.Outcome:
         own = self.own_passes(count)
         # Only the tracer needs the generic form, which does not always parse back once lowered.
-        form = self.form if count <= self.traceable else ["--mlir-print-local-scope"]
+        form = opt.GENERIC if count <= self.traceable else ["--mlir-print-local-scope"]
         outcome = self.apply(count, own, *form)
         if outcome.status and "restrict" in outcome.said:
             outcome = self.apply(count, lowering.without_analysis(own), *form)
             if outcome.status:
-                text = lowering.unaliased(self.apply(count, (), *self.form).text)
+                text = lowering.unaliased(self.apply(count, (), *opt.GENERIC).text)
                 outcome = self.call(text, opt.pipeline(own), *form) if text else outcome
         return outcome
 

@@ -1,6 +1,5 @@
 """Calls mlir-opt, and makes its complaints short."""
 
-import json
 import os
 import re
 import subprocess
@@ -17,7 +16,6 @@ GENERIC = (
     "--mlir-print-local-scope",
     "--mlir-print-elementsattrs-with-hex-if-larger=0",
 )
-SPLIT = "// -----\n"  # between the inputs of --split-input-file, and between its outputs
 QUICK_DEATH = {"LLVM_DISABLE_SYMBOLIZATION": "1"}  # a readable stack trace takes seconds
 
 
@@ -56,14 +54,4 @@ def call(toolchain: Toolchain, text: str, *arguments: str) -> Outcome:
 
 
 def pipeline(passes: Iterable[str]) -> str:
-    return f"--pass-pipeline={_anchored(passes)}"
-
-
-def with_pipeline(text: str, passes: Iterable[str]) -> str:
-    """An input that carries its own passes, for --run-reproducer."""
-    resource = f"mlir_reproducer: {{pipeline: {json.dumps(_anchored(passes), ensure_ascii=False)}}}"
-    return f"{text}\n{{-# external_resources: {{{resource}}} #-}}\n"
-
-
-def _anchored(passes: Iterable[str]) -> str:
-    return f"builtin.module({','.join(passes)})"
+    return f"--pass-pipeline=builtin.module({','.join(passes)})"

@@ -40,7 +40,7 @@ def files(
         "start": "repro_main" if driven else entry.name,
         # The runner prints six digits.
         "rtol": max([experiment.rtol or 0, *(1e-2 if x.itemsize == 2 else 1e-4 for x in floats)]),
-        "atol": max((float(np.nanmax(x, initial=0)) for x in sample.slack.values()), default=0),
+        "atol": max((float(np.nanmax(x, initial=0)) for x in sample.tolerance.values()), default=0),
         "seconds": int(experiment.limits.seconds) + 1,
     }
     template = _Script(Path(__file__).with_name("repro.sh").read_text(encoding="utf-8"))

@@ -74,7 +74,7 @@ def _read(plan: Plan, arrays: Mapping[str, Array], image: bytes, runner: opt.Out
         raise Unrunnable(f"the runner cannot run this program: {runner.reason}")
     ending = os.waitstatus_to_exitcode(status)
     starts, length = harness.layout(plan)
-    outputs, spilled = {}, []
+    outputs, overrun = {}, []
     for parameter, start in zip(plan.parameters, starts, strict=True):
         name, dtype = parameter.name, parameter.dtype
         before = np.array(arrays[name], dtype).reshape(parameter.shape)
@@ -85,9 +85,9 @@ def _read(plan: Plan, arrays: Mapping[str, Array], image: bytes, runner: opt.Out
             _cells(image[start:end], dtype).reshape(before.shape) if in_place else before
         )
         if image[start - GUARD_BYTES : start] + image[end : end + GUARD_BYTES] != 2 * guard(dtype):
-            spilled.append(name)
+            overrun.append(name)
     outputs |= name_outputs(_records(image, length), lambda parts: np.concatenate(parts, axis=None))
-    return Run(outputs, tuple(spilled), describe_exit(ending) if ending else "")
+    return Run(outputs, tuple(overrun), describe_exit(ending) if ending else "")
 
 
 def _cells(raw: bytes, dtype: str) -> Array:

@@ -1,1 +1,27 @@
 """Apache TVM: steps from a schedule's own trace, stages from a pass instrument."""
+
+import re
+
+from kit.compilers import Compiler
+from kit.compilers.tvm.spelling import advice
+from kit.script import Script
+
+
+def _suspects(script: Script) -> bool:
+    text = script.text + script.live.decode("latin-1")
+    uses_tvm = re.search(r"(?m)^\s*(import|from)\s+tvm\b|tvm[._]\w", text)
+    return script.language == "python" and bool(uses_tvm)
+
+
+COMPILER = Compiler(
+    "tvm",
+    language="TensorIR",
+    lexer="python",
+    command_lexer="python",
+    accepts=lambda program: type(program).__module__.startswith("tvm"),
+    suspects=_suspects,
+    settings=frozenset({"--target", "schedule()"}),
+    generates_c=True,
+    fuzzes=True,
+    advise=advice,
+)

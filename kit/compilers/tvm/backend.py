@@ -42,26 +42,21 @@ class Payload:
 
 
 def plan(
-    experiment: Experiment,
-    functions: Functions,
-    program: Any,
-    given: Mapping[str, Array],
-    stop_at: int | None,
-) -> Iterator[Plan | int]:
-    if experiment.passes is not None:
-        raise KitError("--passes is for MLIR; for TVM, define schedule(sch) or passes()")
+    experiment: Experiment, functions: Functions, program: Any, given: Mapping[str, Array]
+) -> Plan:
     module, entry = entry_of(program, experiment.entry)
     target = machine.target(experiment.target)
     chosen = {**functions.options, **experiment.options}
     parameters, settings = signature(module[entry], chosen, given)
     recording, annotated = calls.Recording((), module, False), None
     if "schedule" in functions:
-        with functions.script.errors():
-            recording = yield from calls.record(functions.bound("schedule"), module, entry, stop_at)
-        _explain_old_allocation(recording, entry)
+        recording = calls.record(functions, module, entry, experiment.limits.seconds)
+        live.register(recording.intrinsics)
+        if recording.refusal:
+            _explain_old_allocation(recording, entry)
         annotated = steps.annotate(module, entry, recording)
     whole = recording.module if "schedule" in functions and annotated is None else None
-    if whole is not None and recording.unfinished:
+    if annotated is None and recording.unfinished:
         raise KitError(f"TVM failed at {recording.lines[-1]}, and the calls before do not replay")
     listed = [Step(call.step, call.text) for call in annotated or () if call.step]
     listed += [_WHOLE] * (whole is not None)
@@ -71,11 +66,11 @@ def plan(
     listed += [Step(name, key) for name, key in passes.items()]
     file, source = source_of(module[entry], functions)
     payload = Payload(
-        module, entry, target, annotated or (), whole, live.intrinsics(recording.lines),
+        module, entry, target, annotated or (), whole, dict(recording.intrinsics),
         passes, functions.script, functions.options, file,
     )  # fmt: skip
     version = str(tvm.__version__)
-    yield Plan("tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload))
+    return Plan("tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload))
 
 
 def _explain_old_allocation(recording: calls.Recording, entry: str) -> None:
@@ -100,11 +95,7 @@ def _passes(functions: Functions) -> Mapping[str, Any]:
     return found
 
 
-def previews(plan: Plan, choices: Sequence[Sequence[str]]) -> Sequence[str]:
-    return ()  # no process has to start, so a batch would save nothing
-
-
-def build(plan: Plan, steps: Sequence[str], hasty: bool = False) -> "Build":
+def build(plan: Plan, steps: Sequence[str]) -> "Build":
     return Build(plan, pickle.loads(plan.payload), steps)
 
 

@@ -1,15 +1,20 @@
 """Runs the user's schedule function, and writes down its calls as lines of Python."""
 
 import ast
+import multiprocessing
 import re
-from collections.abc import Callable, Generator
-from concurrent.futures import Future
-from dataclasses import dataclass
-from queue import SimpleQueue
-from threading import Thread
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tvm import s_tir, tirx
+
+from kit.compilers import Crashed
+from kit.compilers.tvm.live import intrinsics
+from kit.errors import KitError, describe_exit
+from kit.sandbox.messages import heartbeat
+from kit.script import Functions
 
 _NOT_STEPS = re.compile(
     r"_|get|sample_|can_|enter_postproc|copy|seed|fork_seed|show|work_on|remove"
@@ -19,13 +24,10 @@ _NOT_STEPS = re.compile(
 @dataclass(frozen=True)
 class Recording:
     lines: tuple[str, ...]  # `l2, l3 = sch.split(loop=l1, factors=[None, 16])`
-    module: Any  # what they made
-    unfinished: bool  # the last line raised, or would kill the process
+    module: Any  # what they made; None if the last of them killed the process
+    unfinished: bool  # the last line raised, or killed the process
     refusal: str = ""
-
-
-class _Stop(BaseException):
-    """Leaves the user's function, past any `except Exception` of theirs."""
+    intrinsics: Mapping[str, Any] = field(default_factory=dict)
 
 
 def is_step(method: str) -> bool:
@@ -54,57 +56,54 @@ def reason(error: BaseException) -> str:
     return (words[:297] + "…" if len(words) > 300 else words) or type(error).__name__
 
 
-def record(
-    schedule: Callable[[Any], Any], module: Any, entry: str, stop_at: int | None
-) -> Generator[int, None, Recording]:
-    """Yields each call's number before that call is made.
-
-    A generator cannot yield from inside the user's function, so that runs in a thread which
-    waits while we do.
-    """
-    numbers: SimpleQueue[int | None] = SimpleQueue()
-    permits: SimpleQueue[None] = SimpleQueue()
-    result: Future[Recording] = Future()
-
-    def announce(number: int) -> None:
-        numbers.put(number)
-        permits.get()
+def record(functions: Functions, module: Any, entry: str, seconds: float) -> Recording:
+    """A call can kill its process, so a fork makes the calls and reports each one beforehand."""
+    ours, theirs = multiprocessing.Pipe()
 
     def work() -> None:
         try:
-            result.set_result(_watch(schedule, module, entry, stop_at, announce))
-        except BaseException as error:
-            result.set_exception(error)
-        numbers.put(None)
+            with functions.script.errors():
+                theirs.send(_watch(functions.bound("schedule"), module, entry, theirs.send))
+        except (KitError, MemoryError) as error:
+            theirs.send(error)
 
-    Thread(target=work, daemon=True).start()
-    for number in iter(numbers.get, None):
-        yield number
-        permits.put(None)
-    return result.result()
+    fork = multiprocessing.get_context("fork").Process(target=work)
+    fork.start()
+    theirs.close()
+    latest: Recording | Exception | None = None
+    with suppress(EOFError):
+        while ours.poll(seconds if latest else None):  # a call that hangs is the last one too
+            latest = ours.recv()
+            heartbeat()
+        fork.kill()
+    fork.join()
+    if isinstance(latest, Exception):
+        raise latest
+    if latest is None:
+        raise Crashed(f"schedule() died ({describe_exit(fork.exitcode or 0)})")
+    return latest
 
 
 def _watch(
     schedule: Callable[[Any], Any],
     module: Any,
     entry: str,
-    stop_at: int | None,
-    announce: Callable[[int], None],
+    report: Callable[[Recording | None], None],
 ) -> Recording:
-    calls: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = []
-    refusals: list[BaseException] = []
+    refused: dict[BaseException, Recording] = {}
 
     def watched(method: str) -> Callable[..., Any]:
-        def call(*args: Any, **keywords: Any) -> Any:
-            calls.append((method, args[1:], keywords))
-            if len(calls) - 1 == stop_at:
-                raise _Stop
-            announce(len(calls) - 1)
+        def call(sch: Any, *args: Any, **keywords: Any) -> Any:
+            lines = _lines(sch.trace)
+            lines += (_spell(sch.trace, lines, method, args, keywords),)
+            report(pending := Recording(lines, None, True, intrinsics=intrinsics(lines)))
             try:
-                return getattr(s_tir.Schedule, method)(*args, **keywords)
+                return getattr(s_tir.Schedule, method)(sch, *args, **keywords)
             except RuntimeError as error:  # a ScheduleError, or a failed check inside TVM
-                refusals.append(error)
+                refused[error] = replace(pending, module=sch.mod, refusal=reason(error))
                 raise
+            finally:
+                report(None)
 
         return call
 
@@ -113,14 +112,13 @@ def _watch(
     sch.work_on(entry)
     try:
         returned = schedule(sch)
-    except (_Stop, RuntimeError) as error:
-        if not isinstance(error, _Stop) and error not in refusals[-1:]:
+    except RuntimeError as error:
+        if error not in refused:
             raise
-        lines = _lines(sch.trace)
-        last = _spell(sch.trace, lines, *calls[-1])
-        return Recording((*lines, last), sch.mod, True, reason(error))
+        return refused[error]
     sch = returned if isinstance(returned, s_tir.Schedule) and returned.trace else sch
-    return Recording(_lines(sch.trace), sch.mod, False)
+    lines = _lines(sch.trace)
+    return Recording(lines, sch.mod, False, intrinsics=intrinsics(lines))
 
 
 def _lines(trace: Any) -> tuple[str, ...]:
@@ -132,7 +130,7 @@ def _lines(trace: Any) -> tuple[str, ...]:
 def _spell(
     trace: Any, lines: tuple[str, ...], method: str, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> str:
-    """The line for a call that never reached the trace."""
+    """The line for a call that has not reached the trace."""
     names = {
         handle.__chandle__(): name
         for instruction, line in zip(trace.insts, lines, strict=True)
@@ -149,7 +147,8 @@ def _spell(
         if isinstance(value, tirx.IndexMap):
             return str(value).removeprefix("T.index_map")
         if callable(value):
-            return spell(tirx.IndexMap.from_func(value, index_dtype="int32"))
+            with suppress(Exception):  # a function of *indices needs the buffer's rank
+                return spell(tirx.IndexMap.from_func(value, index_dtype="int32"))
         return repr(value)
 
     spelled = [*map(spell, args), *(f"{key}={spell(value)}" for key, value in keywords.items())]

@@ -115,7 +115,7 @@ def run(
     except Exception as error:
         died = f"TVM's runtime stopped it: {reason(error)}"
     outputs = {name: x.cells.copy() for name, x in guarded.items()}
-    return Run(outputs, tuple(name for name, x in guarded.items() if x.spilled()), died)
+    return Run(outputs, tuple(name for name, x in guarded.items() if x.overrun()), died)
 
 
 class _Guarded:
@@ -130,7 +130,7 @@ class _Guarded:
         edge = len(self.guard)
         self.cells = self.bytes[edge:-edge].view(array.dtype).reshape(array.shape)
 
-    def spilled(self) -> bool:
+    def overrun(self) -> bool:
         edge = len(self.guard)
         return self.bytes[:edge].tobytes() + self.bytes[-edge:].tobytes() != self.guard * 2
 

@@ -31,8 +31,8 @@ $program
 
 ${saved}ARGUMENTS = $arguments
 EXPECTED = $expected
-TOLERANCE = $slack
-UNSPECIFIED = $excused
+TOLERANCE = $tolerance
+UNSPECIFIED = $unspecified
 
 
 def build():
@@ -102,15 +102,16 @@ def files(
     applied = _SCHEDULE.format(entry=payload.entry) * bool(set(steps) - payload.passes.keys())
     for step, key in payload.passes.items():
         applied += f"    mod = passes()[{key!r}](mod)\n" * (step in steps)
-    slack = {
-        name: float(f"{x[np.isfinite(x)].max(initial=0):.2g}") for name, x in sample.slack.items()
+    allowed = {
+        name: float(f"{x[np.isfinite(x)].max(initial=0):.2g}")
+        for name, x in sample.tolerance.items()
     }
     text = _TEXT.substitute(
         program=experiment.script.text,
         arguments=table("argument", sample.inputs, scalars),
         expected=table("expected", {k: x for k, x in sample.expected.items() if k not in scalars}),
-        slack=table("tolerance", {k: np.array(x) for k, x in slack.items()}, list(slack)),
-        excused=table("unspecified", {k: x for k, x in sample.excused.items() if x.any()}),
+        tolerance=table("tolerance", {k: np.array(x) for k, x in allowed.items()}, list(allowed)),
+        unspecified=table("unspecified", {k: x for k, x in sample.unspecified.items() if x.any()}),
         saved='SAVED = np.load(os.path.join(os.path.dirname(__file__), "repro.npz"))\n'
         * bool(saved),
         entry=repr(payload.entry),

@@ -169,7 +169,8 @@ def annotate(module: Any, entry: str, recording: Recording) -> tuple[Call, ...] 
             handles = [replay.handles[output] for output in parse(line)[0]]
             call = replace(call, fetches=tuple(map(replay.identity, handles)))
         calls.append(call)
-    same = tvm_ffi.structural_equal(replay.sch.mod, recording.module, map_free_vars=True)
+    made = recording.module
+    same = made is None or tvm_ffi.structural_equal(replay.sch.mod, made, map_free_vars=True)
     return tuple(calls) if same else None
 
 

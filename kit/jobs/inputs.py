@@ -7,6 +7,7 @@ import numpy as np
 
 from kit.compilers import Parameter
 from kit.errors import KitError, unknown
+from kit.evidence.records import Baseline
 from kit.nest.language import Array
 
 # Lowest and highest value, and whether floats get fractions. The first set is the one usually
@@ -34,7 +35,7 @@ def as_arrays(what: str, given: object) -> dict[str, Array]:
             array = np.asarray(value)
         except ValueError:
             array = np.asarray(None)
-        if array.dtype.kind not in "biufV":
+        if array.dtype.kind not in "biuf":
             raise KitError(f"{what}: {name} is not an array of real numbers")
         arrays[str(name).removeprefix("%")] = array
     return arrays
@@ -51,7 +52,8 @@ def fitted(given: Mapping[str, Array], parameters: Sequence[Parameter]) -> dict[
             raise KitError(f"the input {name} has shape {array.shape}, but needs {wanted.shape}")
         with np.errstate(all="ignore"):
             result[name] = array.astype(wanted.dtype, order="C")
-        if "float" not in wanted.dtype and not np.array_equal(result[name], array):
+        overflows = np.isinf(result[name]) & np.isfinite(array)
+        if overflows.any() if "float" in wanted.dtype else (result[name] != array).any():
             raise KitError(f"the input {name} has values that {wanted.dtype} cannot hold")
     return result
 
@@ -61,6 +63,12 @@ def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[di
         {p.name: given[p.name] if p.name in given else _generated(p, k) for p in parameters}
         for k in range(len(_RANGES))
     ]
+
+
+def distinct(base: Baseline) -> list[dict[str, Array]]:
+    """All the sets of inputs, or only the first if they differ in nothing that matters."""
+    scalars = {p.name for p in base.plan.parameters if p.value is not None}
+    return base.sets if base.generated - base.uninitialised - scalars else base.sets[:1]
 
 
 def nudged(arrays: Mapping[str, Array], kept: set[tuple[str, int]]) -> dict[str, Array]:

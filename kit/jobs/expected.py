@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kit.diagnosis import inputs
-from kit.diagnosis.compare import Tolerance, Wanted, is_float, undefined
 from kit.errors import KitError, unknown
+from kit.evidence.comparison import Expected, Tolerance, is_float, undefined
+from kit.evidence.records import Baseline
+from kit.jobs import inputs
 from kit.nest.language import Array
+from kit.nest.outputs import OutputKind
 from kit.script import Functions
 from kit.trace.record import Cells, Flag, Trace
 
@@ -30,25 +32,28 @@ def reference(
 
 
 def from_trace(
-    tolerance: Tolerance, trace: Trace, given: Mapping[str, Array], generated: bool
-) -> dict[str, Wanted]:
+    base: Baseline, trace: Trace, given: Mapping[str, Array], generated: bool
+) -> dict[str, Expected]:
     """The trace's outputs, with those of `given` in their place."""
-    wanted = {name: _of_cells(tolerance, name, x, generated) for name, x in trace.outputs.items()}
+    tolerance, kind = base.tolerance, base.plan.kind
+    expected = {
+        name: _of_cells(tolerance, kind(name), x, generated) for name, x in trace.outputs.items()
+    }
     for name, values in given.items():
         if cells := trace.outputs.get(name):
-            wanted[name] = _of_reference(tolerance, name, cells, values, generated)
+            expected[name] = _of_reference(tolerance, name, cells, values, generated)
         else:
-            wanted[name] = from_values(tolerance, values, values.dtype, generated)
-    return wanted
+            expected[name] = from_values(tolerance, values, values.dtype, generated)
+    return expected
 
 
-def from_values(tolerance: Tolerance, values: Array, dtype: np.dtype, generated: bool) -> Wanted:
+def from_values(tolerance: Tolerance, values: Array, dtype: np.dtype, generated: bool) -> Expected:
     """For an output of type `dtype` that has no trace."""
     none = np.zeros(values.shape, bool)
     if dtype.kind in "biu":
-        return Wanted(values, None, none, none)
-    return Wanted(
-        values, tolerance.slack(values, dtype, None), _overflowed(values, generated), none
+        return Expected(values, None, none, none)
+    return Expected(
+        values, tolerance.allowance(values, dtype, None), _overflowed(values, generated), none
     )
 
 
@@ -57,23 +62,23 @@ def _overflowed(values: Array, generated: bool) -> Array:
     return np.asarray(~np.isfinite(values) & generated)
 
 
-def _of_cells(tolerance: Tolerance, name: str, cells: Cells, generated: bool) -> Wanted:
+def _of_cells(tolerance: Tolerance, kind: OutputKind, cells: Cells, generated: bool) -> Expected:
     untouched = ~cells.has(Flag.PRESENT | Flag.UNDEFINED | Flag.WRITTEN)
     # An output may be left partly unwritten, but it may not be printed so.
-    left_alone = untouched & (not name.startswith("print#"))
+    left_alone = untouched & (kind != OutputKind.PRINT)
     unpromised = cells.has(Flag.UNSPECIFIED)
-    slack = None
+    allowed = None
     if is_float(cells.values):
-        slack = tolerance.slack(cells.values, cells.values.dtype, cells.rounding)
+        allowed = tolerance.allowance(cells.values, cells.values.dtype, cells.rounding)
         unpromised = unpromised | _overflowed(cells.values, generated)
-    excused = (unpromised & ~undefined(cells)) | left_alone
+    unspecified = (unpromised & ~undefined(cells)) | left_alone
     broken = undefined(cells) & ~left_alone
-    return Wanted(cells.values, slack, np.asarray(excused), np.asarray(broken))
+    return Expected(cells.values, allowed, np.asarray(unspecified), np.asarray(broken))
 
 
 def _of_reference(
     tolerance: Tolerance, name: str, cells: Cells, values: Array, generated: bool
-) -> Wanted:
+) -> Expected:
     own = cells.values
     if values.ndim != own.ndim:
         if values.size != own.size:
@@ -85,9 +90,9 @@ def _of_reference(
         values = values.astype(own.dtype)
     if values.shape != own.shape:  # a kernel may be given too few rows, which is its fault
         return from_values(tolerance, values, own.dtype, generated)
-    unpromised, slack = cells.has(Flag.UNSPECIFIED), None
+    unpromised, allowed = cells.has(Flag.UNSPECIFIED), None
     if is_float(own):
-        slack = tolerance.slack(values, own.dtype, cells.rounding)
+        allowed = tolerance.allowance(values, own.dtype, cells.rounding)
         unpromised = unpromised | _overflowed(values, generated)
-    excused = np.asarray(unpromised & ~undefined(cells))
-    return Wanted(values, slack, excused, np.zeros(own.shape, bool))
+    unspecified = np.asarray(unpromised & ~undefined(cells))
+    return Expected(values, allowed, unspecified, np.zeros(own.shape, bool))

@@ -11,12 +11,17 @@ def listed(names: Sequence[str], most: int | None = None) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def sentence(text: str) -> str:
     """With a full stop, whether or not the compiler's message had one."""
     return text if text.endswith("…") else f"{text.rstrip('.')}."
+
+
+def show(value: object) -> str:
+    """The shortest text that tells a value from its neighbours in its own type."""
+    return str(value).removesuffix(".0")
 
 
 def bracketed(text: str) -> str:

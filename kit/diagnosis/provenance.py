@@ -6,14 +6,14 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from kit.diagnosis.history import History, Version, show
+from kit.diagnosis.history import History, Side, Version
+from kit.words import show
 
-Side = tuple[History, Version]  # a cell's last version, in one program's history
 Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
-class Makeup:
+class Provenance:
     """A cell's ingredients, in terms that do not depend on the order of the work."""
 
     inputs: dict[tuple[str, int], Version]
@@ -21,8 +21,8 @@ class Makeup:
     constants: dict[str, Version]  # by value, since a step may move them to another buffer
 
     @staticmethod
-    def of(history: History, root: Version) -> "Makeup":
-        made = Makeup({}, {}, {})
+    def of(history: History, root: Version) -> "Provenance":
+        made = Provenance({}, {}, {})
         for version, parents in history.ancestry(root):
             if history.is_input(version):
                 made.inputs[history.place(version)] = version
@@ -36,13 +36,14 @@ class Makeup:
 
 @dataclass(frozen=True)
 class Difference:
-    kind: Literal["too late", "too early", "inputs", "constants", "operations"]
+    kind: Literal["too late", "too early", "inputs", "constants"]
     extra: list[Version]  # what only the compiled program uses
     lost: list[Version]  # what only the source uses
 
 
-def difference(source: Side, compiled: Side) -> Difference:
-    due, got = Makeup.of(*source), Makeup.of(*compiled)
+def difference(source: Side, compiled: Side) -> Difference | None:
+    """None if both are made of the same cells."""
+    due, got = Provenance.of(*source), Provenance.of(*compiled)
     extra, lost = _only(got.inputs, due.inputs), _only(due.inputs, got.inputs)
     if early := [key for key in got.inputs if key in due.rewritten and key not in due.inputs]:
         return Difference("too early", [got.inputs[early[0]]], [due.rewritten[early[0]]])
@@ -56,7 +57,7 @@ def difference(source: Side, compiled: Side) -> Difference:
     folded = gone and any(not _ever_holds(source[0], x) for x in new)
     if not folded and (new or any(not x.wrote for x in gone)):
         return Difference("constants", new, gone)
-    return Difference("operations", [], [])
+    return None
 
 
 def _only(these: Mapping[Key, Version], those: Mapping[Key, Version]) -> list[Version]:

@@ -22,7 +22,7 @@ class Tolerance:
     def given(self) -> bool:
         return self.rtol is not None or self.atol is not None
 
-    def slack(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
+    def allowance(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
         """How far a float may be from each of `values`. `rounding` is the tracer's error bound."""
         size = np.abs(values.astype("f8"))
         kind = np.finfo(dtype)
@@ -46,12 +46,12 @@ class Tolerance:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Expected:
     """What an output should hold."""
 
     values: Array
-    slack: Array | None  # for floats
-    excused: Array  # cells with no promised value
+    tolerance: Array | None  # for floats
+    unspecified: Array  # cells with no promised value
     undefined: Array  # cells that the source makes from nothing: no value is right
 
 
@@ -96,37 +96,41 @@ def aligned(
     return np.pad(array, growth, constant_values=fill)
 
 
-def compare(name: str, wanted: Wanted | None, got: Array | None, stale: Array | None) -> Comparison:
+def compare(
+    name: str, expected: Expected | None, got: Array | None, stale: Array | None
+) -> Comparison:
     """`stale` marks the cells of `got` that are known to hold nothing of the program's."""
-    if wanted is None or got is None:
-        return _one_sided(name, wanted, got, stale)
+    if expected is None or got is None:
+        return _one_sided(name, expected, got, stale)
     stale = np.zeros(got.shape, bool) if stale is None or stale.size != got.size else stale
-    due_shape = wanted.values.shape
-    if got.size == wanted.values.size and got.ndim != len(due_shape):
+    due_shape = expected.values.shape
+    if got.size == expected.values.size and got.ndim != len(due_shape):
         got = got.reshape(due_shape)
     got_shape = got.shape
 
-    def of_wanted(array: Array, fill: bool = False) -> Array:
+    def of_expected(array: Array, fill: bool = False) -> Array:
         return aligned(array, due_shape, got_shape, fill)
 
     def of_got(array: Array, fill: bool = False) -> Array:
         return aligned(array.reshape(got_shape), got_shape, due_shape, fill)
 
-    expected, got, stale = of_wanted(wanted.values), of_got(got), of_got(stale)
+    values, got, stale = of_expected(expected.values), of_got(got), of_got(stale)
     missing = of_got(np.zeros(got_shape, bool), fill=True)
-    unexpected = of_wanted(wanted.undefined, fill=True)
-    same = agree(expected, got, None if wanted.slack is None else of_wanted(wanted.slack))
-    differs = ((~same | stale) & ~of_wanted(wanted.excused)) | missing | unexpected
-    arrays = (expected, got, differs, stale, missing, unexpected)
+    unexpected = of_expected(expected.undefined, fill=True)
+    same = agree(
+        values, got, None if expected.tolerance is None else of_expected(expected.tolerance)
+    )
+    differs = ((~same | stale) & ~of_expected(expected.unspecified)) | missing | unexpected
+    arrays = (values, got, differs, stale, missing, unexpected)
     return Comparison(name, *map(np.asarray, arrays))
 
 
-def agree(expected: Array, got: Array, slack: Array | None) -> Array:
+def agree(expected: Array, got: Array, tolerance: Array | None) -> Array:
     """Cell by cell. NaN equals NaN."""
     with np.errstate(all="ignore"):
-        if slack is not None:
+        if tolerance is not None:
             a, b = expected.astype("f8"), got.astype("f8")
-            close = np.isfinite(a) & (abs(a - b) <= slack)
+            close = np.isfinite(a) & (abs(a - b) <= tolerance)
             return np.asarray(close | (a == b) | (np.isnan(a) & np.isnan(b)))
         if is_float(got) or is_float(expected):
             return np.asarray(expected == got)
@@ -136,34 +140,34 @@ def agree(expected: Array, got: Array, slack: Array | None) -> Array:
 
 
 def _one_sided(
-    name: str, wanted: Wanted | None, got: Array | None, stale: Array | None
+    name: str, expected: Expected | None, got: Array | None, stale: Array | None
 ) -> Comparison:
     """A print that is missing, or one too many. Even an empty one counts as a wrong cell."""
-    values = wanted.values if wanted else got
+    values = expected.values if expected else got
     assert values is not None
     if not values.size:
         values, stale = np.zeros((), values.dtype), None
-    blank = np.zeros_like(values)
+    zeros = np.zeros_like(values)
     every, none = np.ones(values.shape, bool), np.zeros(values.shape, bool)
-    if wanted:
-        return Comparison(name, values, blank, every, none, missing=every, unexpected=none)
+    if expected:
+        return Comparison(name, values, zeros, every, none, missing=every, unexpected=none)
     stale = none if stale is None else np.asarray(stale)
-    return Comparison(name, blank, values, every, stale, missing=none, unexpected=every)
+    return Comparison(name, zeros, values, every, stale, missing=none, unexpected=every)
 
 
-def judge_trace(wanted: Mapping[str, Wanted], trace: Trace) -> dict[str, Comparison]:
+def judge_trace(expected: Mapping[str, Expected], trace: Trace) -> dict[str, Comparison]:
     result = {}
-    for name in {**wanted, **trace.outputs}:
+    for name in {**expected, **trace.outputs}:
         cells = trace.outputs.get(name)
         got, stale = (cells.values, undefined(cells)) if cells else (None, None)
-        result[name] = compare(name, wanted.get(name), got, stale)
+        result[name] = compare(name, expected.get(name), got, stale)
     return result
 
 
-def judge_run(wanted: Mapping[str, Wanted], run: Run) -> dict[str, Comparison]:
+def judge_run(expected: Mapping[str, Expected], run: Run) -> dict[str, Comparison]:
     result = {}
-    for name in {**wanted, **run.outputs}:
-        got, want = run.outputs.get(name), wanted.get(name)
+    for name in {**expected, **run.outputs}:
+        got, want = run.outputs.get(name), expected.get(name)
         stale = None if got is None else is_poison(got)
         if stale is not None and want and want.values.shape == stale.shape:
             stale = stale & ~is_poison(want.values)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kit.diagnosis.record import Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.nest.language import Array
 from kit.trace.record import Event, Flag, cell_name
 from kit.views import grids
@@ -11,7 +11,7 @@ from kit.views.scene import Scene, on
 
 def beside(d: Diagnosis, width: float, height: float) -> Scene | None:
     """Whichever has something to add to the result."""
-    traced = d.outcome.evidence.traced
+    traced = d.evidence.traced
     name, flat = next(d.wrong_cells(), ("", 0))
     cells = traced.trace.outputs.get(name) if traced and name in d.outputs else None
     if cells and flat < cells.state.size and cells.state.flat[flat] & Flag.TORN:
@@ -20,7 +20,7 @@ def beside(d: Diagnosis, width: float, height: float) -> Scene | None:
 
 
 def cell_bytes(d: Diagnosis, name: str, flat: int, width: float, height: float) -> Scene:
-    scene, output, traced = Scene(height, width), d.outputs[name], d.outcome.evidence.traced
+    scene, output, traced = Scene(height, width), d.outputs[name], d.evidence.traced
     cells = traced.trace.outputs.get(name) if traced else None
     cells = cells if cells and cells.state.shape == output.differs.shape else None
     got = output.got.flat[flat].tobytes()
@@ -29,8 +29,12 @@ def cell_bytes(d: Diagnosis, name: str, flat: int, width: float, height: float) 
     finding = f"{written.bit_count()} of {len(got)} bytes written" if cells else "its bytes"
     scene.text(0, 8, f"{label}: {finding}", width, size=12, bold=True)
     rows = {"expected": output.expected.astype(output.got.dtype).flat[flat].tobytes(), "got": got}
-    arrays = d.base.sets[d.outcome.number]
-    if name in arrays and name not in d.base.blank and arrays[name].shape == output.differs.shape:
+    arrays = d.base.sets[d.evidence.number]
+    if (
+        name in arrays
+        and name not in d.base.uninitialised
+        and arrays[name].shape == output.differs.shape
+    ):
         rows = {"before": arrays[name].flat[flat].tobytes(), **rows}
     dx = min(40, (width - 62) / len(got))
     for k in range(len(got)):
@@ -57,7 +61,7 @@ def cell_bytes(d: Diagnosis, name: str, flat: int, width: float, height: float) 
 
 def _csr(d: Diagnosis) -> tuple[Array, Array] | None:
     """Row pointers rise from 0 to the length of the column indices. Both are the user's own."""
-    arrays = d.base.sets[d.outcome.number] if d.base.sets else {}
+    arrays = d.base.sets[d.evidence.number] if d.base.sets else {}
     lists = {
         name: array.astype("i8")
         for name, array in arrays.items()
@@ -93,7 +97,7 @@ def sparsity(d: Diagnosis, width: float, height: float) -> Scene | None:
     shape = len(pointers) - 1, int(indices.max()) + 1
     rows = np.repeat(np.arange(shape[0]), np.diff(pointers))
     bad, finding = np.zeros(len(indices), bool), f"{len(indices)} stored entries"
-    traced = d.outcome.evidence.traced
+    traced = d.evidence.traced
     outside = [x for x in traced.trace.faults if x.event == Event.OUTSIDE] if traced else []
     if traced and outside and (block := traced.trace.blocks[outside[0].block]).shape:
         first = outside[0].offset // block.width // max(1, block.size // max(1, block.shape[0]))

@@ -1,0 +1,94 @@
+"""Which step or lowering pass is to blame, found by trying other choices of steps."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import partial
+
+from kit.diagnosis.diagnosis import Diagnosis, diagnose, remembered
+from kit.evidence.records import LoweringPass, Steps, Verdict
+from kit.sandbox.pool import together
+
+
+def _probe(d: Diagnosis, steps: Steps) -> Diagnosis:
+    """Traces are enough, unless only the run showed the mistake."""
+    if steps == d.steps:
+        return d
+    only_in_run = d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong
+    return diagnose(d.investigation, set(d.investigation.steps) - set(steps), only_in_run)
+
+
+def _probes(d: Diagnosis, choices: Sequence[Steps]) -> Generator[Diagnosis, None, None]:
+    return together(partial(_probe, d, steps) for steps in choices)
+
+
+@remembered
+def marks(d: Diagnosis) -> dict[str, Verdict]:
+    """The verdict after each step."""
+    probes = _probes(d, [d.steps[: k + 1] for k in range(len(d.steps))])
+    return {name: probe.verdict for name, probe in zip(d.steps, probes, strict=True)}
+
+
+@remembered
+def step(d: Diagnosis) -> str | None:
+    """The first step that goes wrong after the longest prefix of steps that is right."""
+    if d.verdict != Verdict.MISCOMPILED:
+        return None
+    guilty = len(d.steps)
+    for length in reversed(range(len(d.steps))):
+        verdict = _probe(d, d.steps[:length]).verdict
+        if verdict == Verdict.RIGHT:
+            break
+        guilty = length if verdict == Verdict.MISCOMPILED else guilty
+    return d.steps[guilty - 1] if guilty else None
+
+
+@remembered
+def refused(d: Diagnosis) -> str | None:
+    """The step at which the compiler gave up or died."""
+    if d.verdict not in (Verdict.REJECTED, Verdict.CRASHED) or not d.base.sound:
+        return None
+    named = d.evidence.failure.step if d.evidence.failure else None
+    if named or _probe(d, ()).verdict == d.verdict:
+        return named
+    kept = [name for name, verdict in marks(d).items() if verdict != d.verdict]
+    return d.steps[d.steps.index(kept[-1]) + 1 if kept else 0]
+
+
+@remembered
+def needs(d: Diagnosis) -> Steps:
+    """Drops one step at a time, for as long as the rest still go wrong."""
+    if not (guilty := step(d)):
+        return ()
+    kept, start = d.steps[: d.steps.index(guilty) + 1], 0
+    while True:
+        turns = kept[start:] + kept[:start]  # those that had to stay a moment ago are tried last
+        fewer = [tuple(x for x in kept if x != name) for name in turns]
+        with closing(_probes(d, fewer)) as probes:
+            found = next((x for x in probes if x.verdict == Verdict.MISCOMPILED), None)
+        if not found:
+            return kept
+        kept, start = found.steps, next(k for k, x in enumerate(kept) if x not in found.steps)
+
+
+def lowering(d: Diagnosis) -> tuple[LoweringPass, ...]:
+    """The stage after the last step, then each of the compiler's own passes."""
+    alone = (LoweringPass("", d.evidence.trace_wrong),)
+    if not d.evidence.lowered:
+        return alone
+    judge = d.verdict == Verdict.MISCOMPILED and d.evidence.trace_wrong
+    question = d.steps, d.evidence.number, d.races, judge
+    return d.investigation.answer("record.lowering", *question, otherwise=alone)
+
+
+def lowering_pass(d: Diagnosis) -> str | None:
+    """The first of the compiler's own passes after which the trace is wrong."""
+    if d.verdict != Verdict.MISCOMPILED:
+        return None
+    return next((x.name or None for x in lowering(d) if x.first_wrong), None)
+
+
+def role(d: Diagnosis, name: str) -> str:
+    """A few words on the part that a step plays."""
+    if name == refused(d):
+        return d.verdict
+    return "goes wrong here" if name == step(d) else "needed" if name in needs(d) else ""

@@ -1,0 +1,94 @@
+"""The verdict on one choice of an experiment's steps. The other files here add to it on demand."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import TypeVar
+
+import numpy as np
+
+from kit.diagnosis.investigation import Investigation
+from kit.diagnosis.verdict import decide
+from kit.errors import unknown
+from kit.evidence.comparison import Comparison
+from kit.evidence.records import Baseline, Evidence, Steps, Verdict
+from kit.experiment import Experiment
+from kit.trace.record import Event
+
+T = TypeVar("T")
+Cell = tuple[str, int]  # an output or a buffer, and a place in it, counted row by row
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    investigation: Investigation
+    asked: Steps  # with those that were dropped because they depend on one that is off
+    evidence: Evidence = field(compare=False)
+    verdict: Verdict = field(compare=False)
+    reason: str = field(compare=False)
+    outputs: Mapping[str, Comparison] = field(compare=False)
+
+    @property
+    def base(self) -> Baseline:
+        return self.investigation.base
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.investigation.experiment
+
+    @property
+    def steps(self) -> Steps:
+        return tuple(name for name in self.asked if name not in self.evidence.dropped)
+
+    @property
+    def without(self) -> Steps:
+        return tuple(name for name in self.investigation.steps if name not in self.asked)
+
+    @property
+    def races(self) -> bool:
+        """A race counts in earlier stages only if it survives to the last."""
+        traced = self.evidence.traced
+        return any(x.event == Event.RACE for x in (traced.trace.faults if traced else ()))
+
+    def wrong_cells(self) -> Iterator[Cell]:
+        """Those of the run, then those of the last stage's trace."""
+        for outputs in (self.outputs, self.evidence.traced.outputs if self.evidence.traced else {}):
+            for name, comparison in outputs.items():
+                yield from ((name, int(flat)) for flat in np.flatnonzero(comparison.differs))
+
+
+def diagnose(
+    investigation: Investigation, without: Collection[str] | None = None, run: bool = True
+) -> Diagnosis:
+    """By default, the steps that are off are the experiment's own."""
+    without = investigation.experiment.without if without is None else without
+    for name in without:
+        if name not in investigation.steps and investigation.base.plan.payload is not None:
+            raise unknown("step", name, investigation.steps)
+    asked = tuple(name for name in investigation.steps if name not in without)
+    evidence = investigation.examine(asked, run)
+    verdict, reason = decide(investigation.base, evidence)
+    outputs = _outputs(investigation.base, evidence)
+    return Diagnosis(investigation, asked, evidence, verdict, reason, outputs)
+
+
+def remembered(function: Callable[[Diagnosis], T]) -> Callable[[Diagnosis], T]:
+    """Keeps a function's answer in the cache."""
+
+    @wraps(function)
+    def recall(d: Diagnosis) -> T:
+        return d.investigation.remember((function, d.asked), lambda: function(d))
+
+    return recall
+
+
+def _outputs(base: Baseline, evidence: Evidence) -> dict[str, Comparison]:
+    """The run's outputs, and any input that it spoiled. The trace adds which cells are stale."""
+    ran, traced, result = evidence.ran, evidence.traced, {}
+    for name, each in ran.outputs.items() if ran else ():
+        twin = traced.outputs.get(name) if traced and traced.number == evidence.number else None
+        if twin and twin.undefined.shape == each.undefined.shape:
+            each = replace(each, undefined=each.undefined | twin.undefined)
+        if name in base.outputs or each.wrong:
+            result[name] = each
+    return result

@@ -1,0 +1,59 @@
+"""The stages of a diagnosis, with the text and the trace of each."""
+
+from dataclasses import replace
+
+from kit.diagnosis import blame
+from kit.diagnosis.diagnosis import Diagnosis
+from kit.diagnosis.history import History
+from kit.evidence.records import Listings, Recording, Stage, Verdict
+
+SOURCE = Stage("source", ())
+
+
+def after(d: Diagnosis, count: int) -> Stage:
+    """The stage after the first `count` steps."""
+    return Stage(d.steps[count - 1], d.steps[:count]) if count else SOURCE
+
+
+def every(d: Diagnosis) -> list[Stage]:
+    """The source, the stage after each step, and after each lowering pass."""
+    lowered = [Stage(x.name, d.steps, k) for k, x in enumerate(blame.lowering(d)) if k]
+    return [after(d, count) for count in range(len(d.steps) + 1)] + lowered
+
+
+def focus(d: Diagnosis) -> Stage:
+    """The stage that shows the mistake in the terms closest to the user's."""
+    if d.verdict == Verdict.SOURCE_AT_FAULT:
+        return SOURCE
+    if refused := blame.refused(d):
+        return after(d, d.steps.index(refused))
+    if name := blame.lowering_pass(d):
+        return next(x for x in every(d) if x.depth and x.name == name)
+    return after(d, len(d.steps))
+
+
+def text(d: Diagnosis, stage: Stage) -> str:
+    """Empty if the stage does not build; its recording then says why."""
+    return d.investigation.answer("record.text", stage, otherwise="")
+
+
+def listings(d: Diagnosis) -> Listings:
+    return d.investigation.answer("record.listings", d.steps, otherwise=Listings())
+
+
+def recording(d: Diagnosis, stage: Stage) -> Recording:
+    result = d.investigation.ask("record.record", stage, d.evidence.number, d.races)
+    found: Recording = next(iter(result.items), Recording(stage.name))
+    if result.stop == "died":
+        return replace(found, problem=f"The compiler died ({result.how}).")
+    if result.stop:
+        return replace(found, problem=f"It reached {d.base.limits.reached(result.stop)}.")
+    return found
+
+
+def history(d: Diagnosis, stage: Stage) -> History | None:
+    """None if the stage has no trace, or one that was too long to log."""
+    traced = recording(d, stage).traced
+    if not traced or not traced.trace.log:
+        return None
+    return History(traced.trace, history(d, after(d, len(stage.steps))) if stage.depth else None)

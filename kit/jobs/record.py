@@ -1,0 +1,76 @@
+"""The jobs that look closer at one stage, for blame, explanations and pictures."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from kit import compilers
+from kit.compilers import Refused, Unrunnable
+from kit.evidence.records import Baseline, Listings, LoweringPass, Recording, Stage, Steps
+from kit.experiment import Experiment
+from kit.jobs import inputs
+from kit.jobs.examine import built, judged, stages
+from kit.jobs.expected import reference
+from kit.nest import printer
+from kit.nest.language import Unsupported
+from kit.trace.tracer import Tracer
+
+
+def lowering(
+    base: Baseline, steps: Steps, number: int, races: bool, judge: bool
+) -> Iterator[tuple[LoweringPass, ...]]:
+    """The stages from the last step on. With `judge`, the first wrong one is marked."""
+    found: tuple[LoweringPass, ...] = ()
+    for name, stage in stages(built(base, steps)):
+        try:
+            wrong = judge and judged(base, Tracer(stage.nest()), number, races).wrong
+        except Unsupported:
+            wrong = False
+        judge = judge and not wrong
+        yield (found := (*found, LoweringPass(name, wrong)))
+
+
+def record(base: Baseline, stage: Stage, number: int, races: bool) -> Iterator[Recording]:
+    """The stage as rows of text, and traced with a log."""
+    known = Recording(stage.name)
+    try:
+        nest = _compiled(base, stage).nest()
+        yield (known := replace(known, rows=printer.rows(nest)))
+        if base.expected:
+            yield replace(known, traced=judged(base, Tracer(nest, log=True), number, races))
+    except Unsupported as lack:
+        yield replace(known, problem=f"The tracer lacks {lack}.")
+    except (Refused, Unrunnable) as error:
+        yield replace(known, problem=str(error))
+
+
+def text(base: Baseline, stage: Stage) -> Iterator[str]:
+    """The stage as the compiler prints it."""
+    with suppress(Refused, Unrunnable):
+        yield _compiled(base, stage).text()
+
+
+def listings(base: Baseline, steps: Steps) -> Iterator[Listings]:
+    with suppress(Refused, Unrunnable):
+        build = built(base, steps)
+        yield Listings(build.commands())
+        yield Listings(build.commands(), build.code())
+
+
+def reference_uses_more(
+    base: Baseline, experiment: Experiment, cell: tuple[str, int], used: set[tuple[str, int]]
+) -> Iterator[bool]:
+    """Does a cell of the reference change with input cells other than `used`?"""
+    functions, (name, flat) = experiment.script.load(experiment.options), cell
+    before, after = (
+        np.ravel(reference(functions, arrays, [name]).get(name, ()))[flat : flat + 1]
+        for arrays in (base.sets[0], inputs.nudged(base.sets[0], used))
+    )
+    yield not np.allclose(before, after, equal_nan=True)
+
+
+def _compiled(base: Baseline, stage: Stage) -> compilers.Stage:
+    build = built(base, stage.steps)
+    return stages(build)[stage.depth][1] if stage.depth else build

@@ -1,0 +1,51 @@
+"""The caller's one pool of threads, each of which waits for a job, and how to cancel them."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_threads = ThreadPoolExecutor(CORES, "kit-pool")
+_switches: ContextVar[tuple[threading.Event, ...]] = ContextVar("switches", default=())
+
+
+class Cancelled(BaseException):
+    """Nobody wants this thread's result any more."""
+
+
+@contextmanager
+def cancellable(switch: threading.Event) -> Iterator[None]:
+    """In this block, `checkpoint` and any job raise Cancelled once `switch` is set."""
+    token = _switches.set((*_switches.get(), switch))
+    try:
+        yield
+    finally:
+        _switches.reset(token)
+
+
+def checkpoint() -> None:
+    if any(switch.is_set() for switch in _switches.get()):
+        raise Cancelled
+
+
+def together(calls: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+    """The calls' results in order, made on all cores. Closing the generator cancels the rest."""
+    if CORES == 1 or threading.current_thread().name.startswith("kit-pool"):
+        yield from (call() for call in calls)  # a thread that waited for its own pool would hang
+        return
+    switches = (*_switches.get(), threading.Event())
+
+    def make(call: Callable[[], T]) -> T:
+        _switches.set(switches)
+        checkpoint()
+        return call()
+
+    try:
+        yield from _threads.map(make, calls)
+    finally:
+        switches[-1].set()
