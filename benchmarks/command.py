@@ -4,6 +4,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
+from time import perf_counter
 
 import kit
 from benchmarks.timing import Figure, medians
@@ -28,9 +30,24 @@ def measure() -> Iterator[Figure]:
         if done.returncode != status:
             raise RuntimeError(f"{command[0]} did not find the bug: {done.stderr}")
 
+    first_lines: list[float] = []
+
+    def run_the_kit() -> None:
+        command, start = (
+            [Path(sys.executable).with_name("kit"), "run", "freed-copy"],
+            perf_counter(),
+        )
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout
+            verdict = process.stdout.readline()
+            first_lines.append(1000 * (perf_counter() - start))
+            if not verdict.startswith("Miscompiled") or "goes wrong" not in process.stdout.read():
+                raise RuntimeError(f"the kit did not find the bug: {verdict}")
+
     ours, memcheck = medians(
-        lambda: expect(1, [str(Path(sys.executable).with_name("kit")), "run", "freed-copy"]),
+        run_the_kit,
         lambda: expect(9, ["valgrind", "-q", "--error-exitcode=9", *runner(toolchain)], module),
         rounds=3,
     )
-    yield Figure("`kit run freed-copy`", ours, memcheck, "memcheck on the runner", 0.2)
+    yield Figure("`kit run freed-copy`", ours, memcheck, "memcheck on the runner", 0.25)
+    yield Figure("its first line", median(first_lines), memcheck, "memcheck on the runner", 0.12)

@@ -60,7 +60,7 @@ def test_the_terminal_shows_the_verdict_then_the_cells_then_the_steps(kit):
     result = kit("run", "late-init")
     assert result.status == 1
     assert result.out.startswith(
-        "Miscompiled at reorder: 2 of 4 cells of out are wrong.\n\n"
+        "Miscompiled: 2 of 4 cells of out are wrong.\n\n"
         "out: 2 of 4 wrong (x)\n  0  .xx.\n  out[1]: expected 15, got 4\n\n"
         "Steps\n  [x] fuse     needed\n  [x] split    needed\n  [x] reorder  <- goes wrong here\n"
     )
@@ -176,7 +176,7 @@ def test_an_unusable_file_gets_one_line(kit, name, content, words):
 def test_a_file_from_windows_gives_the_same_report(kit, suffix, text, flags, step):
     plain = kit("check", write(f"plain.{suffix}", text), *flags)
     path = write(f"mes données/bug n° 1.{suffix.upper()}", "\ufeff" + text.replace("\n", "\r\n"))
-    assert plain.out.startswith(f"Miscompiled at {step}")
+    assert f"{step}  <- goes wrong here" in plain.out
     assert kit("check", path, *flags) == plain
 
 
@@ -373,5 +373,5 @@ def test_mlir_work_does_not_import_tvm(tmp_path, monkeypatch):
     command = [Path(sys.executable).with_name("kit"), "run", "swapped-outputs"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (1, "")
-    assert done.stdout.startswith("Miscompiled at canonicalize")
+    assert "canonicalize  <- goes wrong here" in done.stdout
     assert not (tmp_path / "imported").exists()

@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import tomllib
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -146,16 +145,13 @@ def test_a_late_interrupt_keeps_the_smallest_program(tmp_path, monkeypatch, late
 
 def test_names_from_the_program_stay_text_in_the_report():
     name = "<img src=x> [a](b) *c* _d_ `e` | f\n# g"
-    experiment = kit.load("zero-padded-max")
-    text = experiment.script.text.replace('"out"', repr(name)).replace(
-        "import te", "import te\nimport tvm"
-    )
-    report = kit.check(replace(experiment, script=Script("program.py", text)))
+    text = PADDED_MAX.replace('"out"', repr(name))
+    report = kit.check(Experiment("mine", Script("program.py", text)))
     assert list(report.outputs) == [name]
     made = folder.contents(report._diagnosis, folder.Origin(f"Reduced from {name}."))
     page = MarkdownIt().enable("table").render(made.files["report.md"].decode())
     assert not re.search("<img|<a |<em>|<h1>g", page)
-    assert page.count("<td>") == 3
+    assert page.count("<td>") == 3 * 4
 
 
 def test_what_is_not_miscompiled_writes_nothing(tmp_path, capsys):
