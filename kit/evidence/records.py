@@ -33,6 +33,8 @@ class Cause(StrEnum):
     RACE = "race"
     WRONG_DATAFLOW = "wrong-dataflow"
     WRONG_ARITHMETIC = "wrong-arithmetic"
+    BROKEN_PROMISE = "broken-promise"
+    UNDEFINED_VALUE = "undefined-value"
 
 
 @dataclass(frozen=True)

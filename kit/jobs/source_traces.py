@@ -24,7 +24,7 @@ def study(base: Baseline, source: Build, tracer: Tracer, functions: Functions) -
     first = _trace(base, tracer, base.sets[0])
     if first.hit_limit:
         return _stopped(base, first)
-    unset = _uninitialised(base, first, tracer.code.branches_on_data, functions)
+    unset = _uninitialised(base, first, False, functions)
     races = bool(first.first(Event.RACE)) and _race_survives(base, source)
     sets = inputs.distinct(base := replace(base, uninitialised=unset, seconds=first.seconds))
     base, doubt = replace(base, sets=[]), None

@@ -25,6 +25,16 @@ def op(name: str, *args: Expr, strict: bool = False, line: int = 0) -> Expr:
     return Op(name, args, dtype, strict, line=line)
 
 
+def poison_if(condition: Expr, value: Expr, why: str, line: int = 0) -> Expr:
+    """`value`, but undefined where `condition` holds. `why` is a noun: `arith.addi that wraps`."""
+    return Op("poison", (condition, value), value.dtype, why=why, line=line)
+
+
+def either_if(condition: Expr, value: Expr) -> Expr:
+    """`value`, but where `condition` holds, the language allows other results too."""
+    return Op("either", (condition, value), value.dtype)
+
+
 def cast(value: Expr, dtype: str) -> Expr:
     if value.dtype == dtype:
         return value

@@ -58,6 +58,7 @@ class Op(Node):
     args: tuple[Expr, ...]
     dtype: str
     strict: bool = False  # the compiler may assume no overflow and no NaN
+    why: str = ""  # where the result is undefined, a noun for what made it: `T.clz of 0`
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ class Buffer:
 class Load(Node):
     buffer: Buffer
     indices: tuple[Expr, ...]
+    promises: tuple[Promise, ...] = ()  # checked whenever the access happens
 
     @property
     def dtype(self) -> str:
@@ -97,6 +99,7 @@ class Store(Node):
     buffer: Buffer
     indices: tuple[Expr, ...]
     value: Expr
+    promises: tuple[Promise, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +111,7 @@ class Alloc(Node):
     shape: tuple[Expr, ...]
     kind: Literal["heap", "scoped", "argument", "global", "constant", "printed"]
     content: Array | None = None
+    why: str = ""  # the operation, such as tensor.empty, whose undefined value a new block holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +168,15 @@ class Assert(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Promise(Node):
+    """What a compiler may believe. It is checked in the source, and has no effect elsewhere."""
+
+    condition: Expr
+    text: str  # a clause: `T.assume promises that A[i] >= 0`
+    precondition: bool = False  # it is about inputs or sizes, so the kit may have to choose others
+
+
+@dataclass(frozen=True, eq=False)
 class Emit(Node):
     """Hands a buffer's cells to the outside. `open` and `close` bracket one printed vector."""
 
@@ -171,7 +184,21 @@ class Emit(Node):
     buffer: Buffer | None = None
 
 
-Statement = Assign | Store | Alloc | Free | For | While | If | Label | Goto | Group | Assert | Emit
+Statement = (
+    Assign
+    | Store
+    | Alloc
+    | Free
+    | For
+    | While
+    | If
+    | Label
+    | Goto
+    | Group
+    | Assert
+    | Promise
+    | Emit
+)
 Body = tuple[Statement, ...]
 
 
@@ -193,7 +220,7 @@ def parts(node: Statement | Expr) -> Sequence[Statement | Expr]:
             return (node.condition, *node.body, *node.otherwise)
         case Group():
             return node.body
-        case Assert():
+        case Assert() | Promise():
             return (node.condition,)
     return ()
 

@@ -133,6 +133,8 @@ class _Printer:
                 return (
                     f"{e.dtype}({self.expr(e.args[0])})" if narrow else self.expr(e.args[0], around)
                 )
+            case n.Op(name="poison" | "either"):
+                return self.expr(e.args[1], around)
             case n.Op(name="add", args=(left, right)) if negative := self.negative(right):
                 return self.expr(n.Op("sub", (left, negative), e.dtype), around)
             case n.Op(name=name) if name in _INFIX:

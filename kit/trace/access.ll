@@ -46,8 +46,9 @@ read:
   %reads = load i32, ptr %cell
   %more = add i32 %reads, 1
   store i32 %more, ptr %cell
-  %rounding = call i64 @field(ptr %cell, i64 3)
-  store i64 %rounding, ptr @rounding
+  %rounding_at = getelementptr %Cell, ptr %cell, i64 0, i32 4
+  %rounding = load <2 x double>, ptr %rounding_at, align 8
+  store <2 x double> %rounding, ptr @rounding
   %data_at = call ptr @byte(ptr %slot, i64 1, i64 %offset)
   %narrow = load $T, ptr %data_at, align 1
   %bits = $TO64 $T %narrow to i64
@@ -76,8 +77,8 @@ read:
   %wrote = call i64 @field(ptr %cell, i64 1)
   %written_at = lshr i64 %wrote, 24
   %rounding_at = getelementptr %Cell, ptr %cell, i64 0, i32 4
-  %rounding = load double, ptr %rounding_at
-  store double %rounding, ptr @rounding
+  %rounding = load <2 x double>, ptr %rounding_at, align 8
+  store <2 x double> %rounding, ptr @rounding
   %low = $LOW $T %states to i8
   %spread = $WIDEN i8 %low to $T
   %same = mul $T %spread, $ONES
@@ -115,7 +116,7 @@ done:
   ret { i64, i32 } %pair
 }
 
-define void @store$W(i64 %handle, i64 %offset, i1 %axes, i64 %site, i32 %steer, i64 %bits, i32 %travels, i64 %flow, double %rounding) {
+define void @store$W(i64 %handle, i64 %offset, i1 %axes, i64 %site, i32 %steer, i64 %bits, i32 %travels, i64 %flow, <2 x double> %rounding) {
   %stamp = call i64 @advance(i64 %site)
   %trouble = call i32 @check(i64 %handle, i64 %offset, i64 $W, i1 %axes, i64 %site, i32 %steer, i32 24)
   %state = or i32 %travels, 3
@@ -133,7 +134,7 @@ write:
   call void @llvm.memset.p0.i64(ptr %state_at, i8 %low, i64 $W, i1 false)
   %cell = call ptr @touch(i64 %handle, i64 %offset, i64 $W, i1 true, i64 %stamp)
   %rounding_at = getelementptr %Cell, ptr %cell, i64 0, i32 4
-  store double %rounding, ptr %rounding_at
+  store <2 x double> %rounding, ptr %rounding_at, align 8
   br label %done
 done:
   ret void

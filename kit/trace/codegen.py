@@ -4,34 +4,40 @@ from dataclasses import replace
 
 from kit.nest import language as n
 from kit.nest.build import dot, plus, times
-from kit.trace.arithmetic import NO_ERROR, Arithmetic, Value, constant, is_float, llvm_type
+from kit.trace.arithmetic import Arithmetic
+from kit.trace.emitter import ERROR, NO_ERROR, Value, constant, is_float, llvm_type
 from kit.trace.record import Event, Flag, Loop, Site
 
 _RUNAWAY = 10_000_000  # iterations; a generated bound beyond this is not worth waiting for
+_DIVISIONS = ("div", "mod", "floordiv", "floormod", "ceildiv")
 _STEERS_LOOP = Flag.GENERATED | Flag.UNSPECIFIED
 
 
 class Codegen(Arithmetic):
-    def __init__(self, nest: n.Body, *, log: bool, oracle: bool) -> None:
-        super().__init__(log=log, oracle=oracle)
+    def __init__(self, nest: n.Body, *, log: bool, bounds: bool, oracle: bool) -> None:
+        super().__init__(log=log, bounds=bounds, oracle=oracle)
         self.sites: list[Site] = []
         self.nodes: list[n.Node] = []
         self.loops: list[Loop] = []
         self.open_loops: tuple[int, ...] = ()
         self.values: dict[n.Var, Value] = {}
         self.stack: list[str] = []
-        self.branches_on_data = False
         self.body(nest)
 
     @property
     def module(self) -> str:
         shared = [f"@kit.{name} = external global i64" for name in ("clock", "depth", "scratch")]
-        head = [*shared, "@kit.rounding = external global double", *self.declarations.values()]
+        head = [*shared, f"@kit.rounding = external global {ERROR}", *self.declarations.values()]
         body = [*self.stack, *self.lines, "br label %stop", "stop:", "ret void"]
         return "\n".join([*head, "define void @program() {", *body, "}"])
 
     def site(self, kind: str, node: n.Node, buffer: n.Buffer | None = None) -> int:
         site = Site(kind, node.key, node.line, self.open_loops)
+        if isinstance(node, n.Op):
+            types = tuple(x.dtype for x in node.args[node.name == "poison" :])
+            site = replace(site, operation=node.name, operands=types, dtype=node.dtype)
+        if isinstance(node, n.Op | n.Alloc | n.Promise):
+            site = replace(site, why=node.text if isinstance(node, n.Promise) else node.why)
         if buffer is not None:
             sizes = tuple(int(x.value) for x in buffer.shape if isinstance(x, n.Const))
             shape = sizes if len(sizes) == len(buffer.shape) else None
@@ -48,7 +54,7 @@ class Codegen(Arithmetic):
     def home(self, var: n.Var) -> Value:
         """The stack slots of a mutable variable and its shadows."""
         if var not in self.values:
-            kinds = (llvm_type(var.dtype), "i32", "i64", "double")
+            kinds = (llvm_type(var.dtype), "i32", "i64", ERROR)
             text, state, flow, error = map(self.reserve, kinds)
             self.values[var] = Value(text, var.dtype, state, flow, error)
         return self.values[var]
@@ -62,7 +68,7 @@ class Codegen(Arithmetic):
             f"store {value}, ptr {home.text}",
             f"store i32 {value.state}, ptr {home.state}",
             f"store i64 {value.flow}, ptr {home.flow}",
-            f"store double {value.error}, ptr {home.error}",
+            f"store {ERROR} {value.error}, ptr {home.error}",
         ]
 
     def expr(self, e: n.Expr) -> Value:
@@ -80,24 +86,26 @@ class Codegen(Arithmetic):
                 return self.values[e]
             case n.Load():
                 return self.load(e)
-            case n.Op(name="undefined"):
-                return replace(constant(n.Const(0, e.dtype)), state=str(Flag.UNDEFINED))
-            case n.Op(name="if"):
-                test, result = self.expr(e.args[0]), n.Var("", e.dtype, mutable=True)
-                self.branch(test, (n.Assign(result, e.args[1]),), (n.Assign(result, e.args[2]),))
-                chosen = self.expr(result)
-                state, flow = (
-                    self.union(test.state, chosen.state),
-                    self.join(test.flow, chosen.flow),
-                )
-                return replace(chosen, state=state, flow=flow)
-        site = self.site("other", e) if "div" in e.name or "mod" in e.name else 0
-        return self.apply(e, [self.expr(x) for x in e.args], site)
+        site = self.site("other", e)
+        if e.name == "undefined":
+            self.report_if("true", Event.POISON, site, "0")
+            made = replace(constant(n.Const(0, e.dtype)), state=str(Flag.UNDEFINED))
+            return self.logged(made, [], site)
+        if e.name == "if":
+            test, result = self.expr(e.args[0]), n.Var("", e.dtype, mutable=True)
+            self.branch(test, (n.Assign(result, e.args[1]),), (n.Assign(result, e.args[2]),))
+            chosen = self.expr(result)
+            made = replace(chosen, state=self.union(test.state, chosen.state))
+            return self.logged(made, [test, chosen], site)
+        args = [self.expr(x) for x in e.args]
+        if e.name in _DIVISIONS and not is_float(e.dtype):  # any divisor includes zero
+            self.decide(args[1].state, Flag.UNSPECIFIED, e)
+        return self.apply(e, args, site)
 
     def shadowed(self, value: Value, flow_at: str, error_at: str) -> Value:
-        rounds = self.oracle and is_float(value.dtype)
+        rounds = self.bounds and is_float(value.dtype)
         flow = self.emit(f"load i64, ptr {flow_at}") if self.log else "0"
-        error = self.emit(f"load double, ptr {error_at}") if rounds else NO_ERROR
+        error = self.emit(f"load {ERROR}, ptr {error_at}") if rounds else NO_ERROR
         return replace(value, flow=flow, error=error)
 
     def index(self, e: n.Expr) -> Value:
@@ -113,6 +121,7 @@ class Codegen(Arithmetic):
 
     def address(self, kind: str, access: n.Load | n.Store) -> list[str]:
         buffer, inside = access.buffer, "true"
+        self.body(access.promises)
         indices = [self.index(x) for x in access.indices]
         names = [n.Var("") for _ in indices]
         for name, value, size in zip(names, indices, buffer.shape, strict=True):
@@ -142,11 +151,8 @@ class Codegen(Arithmetic):
 
     def store(self, s: n.Store) -> None:
         value = self.expr(s.value)
-        raw = Value(value.text, f"uint{n.bits(value.dtype)}")
-        if is_float(value.dtype):
-            raw = replace(raw, text=self.emit(f"bitcast {value} to {raw.type}"))
-        shadows = [f"i32 {value.state}", f"i64 {value.flow}", f"double {value.error}"]
-        bits = f"i64 {self.convert(raw, 'uint64')}"
+        shadows = [f"i32 {value.state}", f"i64 {value.flow}", f"{ERROR} {value.error}"]
+        bits = self.raw(value)
         self.call(
             "void", f"kit.store{n.width(value.dtype)}", *self.address("write", s), bits, *shadows
         )
@@ -183,7 +189,6 @@ class Codegen(Arithmetic):
                 self.while_loop(s)
             case n.If():
                 test = self.expr(s.condition)
-                self.branches_on_data |= test.state != "0"
                 jumps = any(isinstance(x, n.Goto) for x in s.body + s.otherwise)
                 self.decide(test.state, _STEERS_LOOP if jumps else Flag.UNSPECIFIED, s)
                 self.branch(test, s.body, s.otherwise)
@@ -198,12 +203,22 @@ class Codegen(Arithmetic):
                 test = self.expr(s.condition)
                 fails = self.emit(f"xor {test}, true")
                 self.report_if(fails, Event.ASSERTION, self.site("other", s), test.state)
+            case n.Promise() if self.oracle:
+                self.promise(s)
             case n.Emit():
                 if b := s.buffer:
                     self.to_scratch(
                         [self.index(x) for x in (b.block, b.offset, *b.shape, *b.strides)]
                     )
                 self.call("void", "kit.emit", f"i64 {self.site('other', s, s.buffer)}")
+
+    def promise(self, s: n.Promise) -> None:
+        test = self.index(s.condition)
+        broken, doubtful = self.emit(f"icmp eq {test}, 0"), self.has(test.state, Flag.UNSPECIFIED)
+        self.decide(test.state, Flag.UNSPECIFIED, s)
+        broken = self.both(broken, self.emit(f"xor i1 {doubtful}, true"))
+        event = Event.PRECONDITION if s.precondition else Event.PROMISE
+        self.report_if(broken, event, self.site("other", s), test.state)
 
     def allocate(self, s: n.Alloc) -> None:
         n.width(s.dtype)

@@ -8,7 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-_FUNCTIONS = ["event", "decide", "allocate", "release", "iterate", "parallel", "join", "emit"]
+_FUNCTIONS = ["event", "decide", "allocate", "release", "iterate", "parallel", "operate", "emit"]
 _SHARED = ["clock", "depth", "scratch", "rounding"]
 
 

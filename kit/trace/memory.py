@@ -15,7 +15,7 @@ _CELL = np.dtype(
         ("wrote", "i8"),
         ("read", "i8"),
         ("rounding", "f8"),
-        ("padding", "i8"),
+        ("regrouping", "f8"),
     ]
 )
 _LARGEST_COVERAGE = 1 << 24  # cells
@@ -78,7 +78,7 @@ class Memory:
         state[(some & ~every & int(Flag.WRITTEN)) != 0] |= int(Flag.TORN)
         state[~inside] = Flag.OUTSIDE | Flag.UNDEFINED
         values = data.view(dtype) if dtype != "bool" else data & 1 != 0
-        rounding = source.cells["rounding"][start // self.grain]
+        errors = [source.cells[x][start // self.grain] for x in ("rounding", "regrouping")]
         block, cell = np.full(len(start), number, "i4"), offsets // self.block.width
-        columns = (values, state, written, wrote >> SITE_BITS, rounding, block, cell)
+        columns = (values, state, written, wrote >> SITE_BITS, *errors, block, cell)
         return Cells(*(x.reshape(shape) for x in columns))

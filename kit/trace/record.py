@@ -10,6 +10,7 @@ import numpy as np
 from kit.nest.language import Array
 
 SITE_BITS = 24  # a stamp is time << SITE_BITS | site
+MARGINS = (2, 4)  # two results may differ by this many times a bound on rounding; see rounding.py
 
 
 class Flag(IntEnum):
@@ -17,16 +18,16 @@ class Flag(IntEnum):
 
     PRESENT = 1  # holds something: an input, or a write
     WRITTEN = 2
-    UNDEFINED = 4  # made from memory that held nothing
+    UNDEFINED = 4  # made from memory that held nothing, or from poison
     GENERATED = 8  # made from inputs that the kit chose
-    UNSPECIFIED = 16  # made by an operation with no promised result, such as signed overflow
+    UNSPECIFIED = 16  # the language allows other results too
     TORN = 32  # only some of its bytes were written
     FREED = 64
     OUTSIDE = 128
 
 
 class Event(IntEnum):
-    EARLY_READ = 0  # the only one that is not by itself a fault
+    EARLY_READ = 0  # by itself no fault
     OUTSIDE = 1
     FREED = 2
     RACE = 3
@@ -36,6 +37,9 @@ class Event(IntEnum):
     RUNAWAY_BOUND = 7
     BAD_FREE = 8
     CONSTANT_WRITE = 9
+    POISON = 10  # an operation made an undefined value, which is by itself no fault
+    PROMISE = 11
+    PRECONDITION = 12
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Site:
     dtype: str = ""
     shape: tuple[int, ...] | None = None  # of the view it goes through, where that is static
     rank: int = 0
+    operation: str = ""  # the nest's name for it
+    operands: tuple[str, ...] = ()  # their types
+    why: str = ""  # the words of a promise, or for an undefined value
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,7 @@ class Cells:
     written_bytes: Array  # a bit for each byte that the program wrote
     wrote: Array  # the time of the last write; 0 for none
     rounding: Array  # a bound on the float error that has gathered in the value
+    regrouping: Array  # the same, for any order of its sums
     block: Array
     cell: Array
 
@@ -132,6 +140,7 @@ class Log:
 
     rows: Array
     joins: Array  # pairs of provenances; see `join` in runtime.ll
+    operations: Array  # for the first joins, the operation that each stands for
     iterations: tuple[Array, ...]  # for each loop, pairs of the time it turned and its index
     # What readers work out from the log. It is kept here so that it is freed with the log.
     indexes: dict[object, Any] = field(default_factory=dict, compare=False)
@@ -139,6 +148,9 @@ class Log:
     ROW = np.dtype(
         [("head", "u4"), ("block", "u4"), ("offset", "i4"), ("link", "i4"), ("bits", "u8")]
     )
+
+    # The head is (site + 1) << 8 | state, or 0. The bits are the operands, then the result.
+    OPERATION = np.dtype([("head", "u4"), ("flows", "i4", 3), ("bits", "u8", 4)])
 
     @property
     def site(self) -> Array:
@@ -150,7 +162,7 @@ class Log:
 
     @property
     def nbytes(self) -> int:
-        return self.rows.nbytes + self.joins.nbytes + sum(x.nbytes for x in self.iterations)
+        return sum(x.nbytes for x in (self.rows, self.joins, self.operations, *self.iterations))
 
     def index(self, loop: int, times: Array | int) -> Array:
         """The index that a loop had at the given times."""
@@ -185,7 +197,7 @@ class Trace:
 
     @property
     def faults(self) -> list[Incident]:
-        return [x for x in self.incidents if x.event != Event.EARLY_READ]
+        return [x for x in self.incidents if x.event not in (Event.EARLY_READ, Event.POISON)]
 
     @property
     def hit_limit(self) -> bool:

@@ -8,17 +8,19 @@
 
 ;             handle data state cells size log2(cell) freed-at read-initial
 %Slot = type { i64,  ptr,  ptr,  ptr, i64,    i64,      i64,       i64 }
-;            reads writes write-stamp read-stamp rounding padding
-%Cell = type { i32,  i32,     i64,       i64,     double,  i64 }
-; A cell is padded to 40 bytes. At 32, a matrix's column would crowd into one set of the CPU's cache.
+;            reads writes write-stamp read-stamp two bounds on rounding
+%Cell = type { i32,  i32,     i64,       i64,     [2 x double] }
 ;          site<<8|state slot offset link bits
 %Row = type { i32,        i32,  i32,  i32, i64 }
+%Operation = type { i32, [3 x i32], [4 x i64] } ; see Log.OPERATION in record.py
 
 @slots = global ptr null
 @events = global ptr null       ; a count for each site and event
 @loops = global ptr null        ; for each loop: its index, its log, the log's length
 @rows = global ptr null
 @joins = global ptr null
+@operations = global ptr null
+@most_operations = global i64 0
 @capacity = global i64 0        ; of each log; 0 turns logging off
 @joined = global i64 0
 @clock = global i64 0
@@ -28,7 +30,7 @@
 @depth = global i64 0           ; parallel loops now open
 @spans = global [128 x i64] zeroinitializer ; for each: stamps at its start and its iteration's
 @scratch = global [64 x i64] zeroinitializer
-@rounding = global double 0.0
+@rounding = global <2 x double> zeroinitializer
 @on_event = global ptr null
 @on_alloc = global ptr null
 @on_emit = global ptr null
@@ -378,6 +380,11 @@ one:
   %either = select i1 %no_a, i64 %b, i64 %a
   ret i64 %either
 two:
+  %both = call i64 @pair(i64 %a, i64 %b)
+  ret i64 %both
+}
+
+define internal i64 @pair(i64 %a, i64 %b) {
   %before = load i64, ptr @joined
   %number = add i64 %before, 1
   store i64 %number, ptr @joined
@@ -393,4 +400,34 @@ two:
   store i32 %b32, ptr %b_at
   %negated = sub i64 0, %place
   ret i64 %negated
+}
+
+; The provenance of an operation's result. While there is room, the operation is kept with it.
+define i64 @operate(i32 %head, i64 %a, i64 %b, i64 %c, i64 %x, i64 %y, i64 %z, i64 %result) {
+  %rest = call i64 @join(i64 %b, i64 %c)
+  %before = load i64, ptr @joined
+  %number = add i64 %before, 1
+  %most = load i64, ptr @most_operations
+  %room = icmp ult i64 %number, %most
+  br i1 %room, label %keep, label %plain
+plain:
+  %all = call i64 @join(i64 %a, i64 %rest)
+  ret i64 %all
+keep:
+  %flow = call i64 @pair(i64 %a, i64 %rest)
+  %a32 = trunc i64 %a to i32
+  %b32 = trunc i64 %b to i32
+  %c32 = trunc i64 %c to i32
+  %1 = insertvalue %Operation poison, i32 %head, 0
+  %2 = insertvalue %Operation %1, i32 %a32, 1, 0
+  %3 = insertvalue %Operation %2, i32 %b32, 1, 1
+  %4 = insertvalue %Operation %3, i32 %c32, 1, 2
+  %5 = insertvalue %Operation %4, i64 %x, 2, 0
+  %6 = insertvalue %Operation %5, i64 %y, 2, 1
+  %7 = insertvalue %Operation %6, i64 %z, 2, 2
+  %8 = insertvalue %Operation %7, i64 %result, 2, 3
+  %operations = load ptr, ptr @operations
+  %at = getelementptr %Operation, ptr %operations, i64 %number
+  store %Operation %8, ptr %at
+  ret i64 %flow
 }

@@ -18,6 +18,7 @@ from kit.trace.memory import Memory, zeros
 from kit.trace.record import SITE_BITS, Allocation, Cells, Event, Flag, Incident, Log, Trace
 
 _MOST_BLOCKS = 1 << 20
+_MOST_OPERATIONS = 1 << 18  # that a log keeps with their operands
 _GRACE = 3_000_000  # iterations that a program may go on for after its first fault
 _I64 = ctypes.c_int64
 
@@ -25,12 +26,14 @@ _I64 = ctypes.c_int64
 class Tracer:
     """A compiled nest, ready to be traced on any inputs.
 
-    With `oracle`, it also bounds rounding errors and marks the results that no compiler has
-    promised. That is what a reference needs.
+    With `bounds`, it bounds rounding errors. An `oracle`, which says what is right, also checks
+    promises and marks the results that the language leaves open.
     """
 
-    def __init__(self, nest: n.Body, *, log: bool = False, oracle: bool = False) -> None:
-        self.code = Codegen(nest, log=log, oracle=oracle)
+    def __init__(
+        self, nest: n.Body, *, log: bool = False, bounds: bool = False, oracle: bool = False
+    ) -> None:
+        self.code = Codegen(nest, log=log, bounds=bounds, oracle=oracle)
         self.program = jit.Program(self.code.module)
         self.grain: dict[n.Expr, int] = defaultdict(lambda: 8)
         for access in self.code.nodes:
@@ -89,6 +92,7 @@ class _Execution:
         self.slots = zeros(8 * _MOST_BLOCKS, "i8").reshape(-1, 8)
         self.events = np.zeros((len(self.code.sites) + 1, 16), "i8")
         self.rows, self.joins = zeros(capacity, Log.ROW), zeros(2 * capacity + 2, "i4")
+        self.operations = zeros(min(capacity, _MOST_OPERATIONS), Log.OPERATION)
         self.turns = [zeros(2 * capacity + 4, "i4") for _ in self.code.loops]
         self.loops = np.array([[0, x.ctypes.data, 0] for x in self.turns], "i8")
         self.scratch, self.clock = jit.variable("scratch", 64), jit.variable("clock")
@@ -98,11 +102,12 @@ class _Execution:
             "on_alloc": ctypes.CFUNCTYPE(_I64, _I64)(self.guard(self.allocate)),
             "on_emit": ctypes.CFUNCTYPE(None, _I64)(self.guard(self.emit)),
         }
-        tables = ("slots", "events", "loops", "rows", "joins")
+        tables = ("slots", "events", "loops", "rows", "joins", "operations")
         settings = dict.fromkeys(["joined", "clock", "ticks", "path_flags", "depth"], 0)
         settings |= {name: getattr(self, name).ctypes.data for name in tables}
         settings |= {name: jit.address(x) for name, x in self.callbacks.items()}
-        for name, value in (settings | {"capacity": capacity, "limit": 1 << 62}).items():
+        settings |= {"capacity": capacity, "most_operations": len(self.operations)}
+        for name, value in (settings | {"limit": 1 << 62}).items():
             jit.variable(name)[0] = value
 
     def guard(self, callback: Callable[..., int | None]) -> Callable[..., int]:
@@ -137,7 +142,7 @@ class _Execution:
         )
         if event in (Event.RUNAWAY_BOUND, Event.ASSERTION):
             self.stop("fault")
-        elif event not in (Event.EARLY_READ, Event.RACE):
+        elif event not in (Event.EARLY_READ, Event.RACE, Event.POISON):
             self.limit[0] = min(self.limit[0], self.ticks[0] + _GRACE)
 
     def allocate(self, site: int) -> int:
@@ -209,7 +214,11 @@ class _Execution:
         if max(duration, joined) < self.capacity:
             pairs = zip(self.turns, self.loops, strict=True)
             turns = tuple(x.reshape(-1, 2)[: loop[2] + 1] for x, loop in pairs)
-            log = Log(self.rows[: duration + 1], self.joins.reshape(-1, 2)[: joined + 1], turns)
+            joins, operations = (
+                self.joins.reshape(-1, 2)[: joined + 1],
+                self.operations[: joined + 1],
+            )
+            log = Log(self.rows[: duration + 1], joins, operations, turns)
         return Trace(
             outputs | name_outputs(self.emitted, Cells.joined),
             tuple(m.finished(bool(self.slots[k, 7]), coverage) for k, m in memories),

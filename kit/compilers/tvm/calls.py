@@ -131,10 +131,10 @@ def _spell(
     trace: Any, lines: tuple[str, ...], method: str, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> str:
     """The line for a call that has not reached the trace."""
-    names = {
+    names: dict[int, str] = {  # TVM does not escape the quotes in a line, so it may not parse
         handle.__chandle__(): name
         for instruction, line in zip(trace.insts, lines, strict=True)
-        for handle, name in zip(instruction.outputs, parse(line)[0], strict=True)
+        for handle, name in zip(instruction.outputs, re.findall(r"\w+", line), strict=False)
     }
 
     def spell(value: Any) -> str:
