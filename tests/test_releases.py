@@ -16,7 +16,7 @@ import psutil
 import pytest
 from rattler import Subdir
 
-from kit.compilers.mlir import releases
+from kit.compilers.mlir import fetch, releases
 from kit.errors import KitError
 
 VERSION = "20.1.8"
@@ -54,7 +54,9 @@ def make_channel(folder, build):
             archive.add(part, part.name)
     content = package.read_bytes()
     record = index | {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
-    (folder / subdir / "repodata.json").write_text(json.dumps({"packages": {package.name: record}}))
+    unusable = record | {"version": "22.1.0", "depends": ["libllvm22"]}
+    packages = {package.name: record, "mlir-22.1.0-0.tar.bz2": unusable}
+    (folder / subdir / "repodata.json").write_text(json.dumps({"packages": packages}))
     (folder / "noarch/repodata.json").write_text('{"packages": {}}')
 
 
@@ -63,6 +65,9 @@ class Channel(ThreadingHTTPServer):
 
     def __init__(self, folder):
         self.downloads = 0
+        self.held = ".tar.bz2"
+        self.errors = {}  # the end of a path, and the statuses that its first requests get
+        self.pause = 0  # seconds between the pieces of the index
         self.asked, self.open = threading.Event(), threading.Event()
         self.open.set()
         super().__init__(("127.0.0.1", 0), lambda *given: Handler(*given, directory=folder))
@@ -70,11 +75,19 @@ class Channel(ThreadingHTTPServer):
 
 class Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
-        if self.path.endswith(".tar.bz2"):
+        for end, statuses in self.server.errors.items():
+            if self.path.endswith(end) and statuses:
+                return self.send_error(statuses.pop())
+        if self.path.endswith(self.server.held):
             self.server.downloads += 1
             self.server.asked.set()
             self.server.open.wait()
-        super().do_GET()
+        return super().do_GET()
+
+    def copyfile(self, source, target):
+        while piece := source.read(1 << 16):
+            target.write(piece)
+            time.sleep(self.server.pause)
 
 
 @pytest.fixture
@@ -188,7 +201,47 @@ def test_no_network_says_how_to_get_the_release(channel, cache, tmp_path):
 
 
 def test_a_release_with_no_build_names_those_that_have_one(channel):
-    assert f"choose one of {VERSION}" in refusal("20.9.9")
+    said = refusal("20.9.9")
+    assert "there is no build" in said
+    assert f"choose one of {VERSION}, or pass" in said  # and not 22.1.0, which would be refused
+
+
+def test_a_release_that_lacks_a_dependency_is_not_said_to_have_no_build(channel):
+    assert f"not all that it needs here; choose one of {VERSION}, or" in refusal("22.1.0")
+
+
+@pytest.mark.parametrize("held", ["repodata.json", ".tar.bz2"])
+def test_a_silent_channel_is_given_up_and_not_asked_again_at_once(
+    channel, cache, monkeypatch, held
+):
+    monkeypatch.setattr(fetch, "_SILENCE", 2)
+    channel.held = held
+    channel.open.clear()
+    assert "could not be downloaded (the channel sent nothing" in refusal(VERSION)
+    assert folders(cache) == []
+    asked = channel.downloads
+    assert "sent nothing" in refusal("21.1.8")
+    assert channel.downloads == asked
+
+
+def test_a_slow_channel_is_not_a_silent_one(channel, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch, "_SILENCE", 2)
+    channel.pause = 0.1
+    with (tmp_path / "channel/noarch/repodata.json").open("a") as index:
+        index.write(" " * (60 << 16))
+    assert releases.find(VERSION).opt.is_file()
+
+
+def test_a_busy_channel_is_asked_again(channel):
+    channel.errors = {f"{Subdir.current()}/repodata.json": [503, 503], ".tar.bz2": [503]}
+    assert releases.find(VERSION).opt.is_file()
+    assert not any(channel.errors.values())
+
+
+@pytest.mark.parametrize("end", [f"{Subdir.current()}/repodata.json", ".tar.bz2"])
+def test_a_refusing_channel_is_a_fault_of_the_network(channel, end):
+    channel.errors = {end: [403] * 20}
+    assert "could not be downloaded" in refusal(VERSION)
 
 
 def test_a_corrupt_download_is_not_installed(channel, cache, tmp_path):

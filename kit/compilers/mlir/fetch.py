@@ -9,6 +9,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,8 @@ from kit.errors import KitError
 
 _INSTALLER = Path(__file__).with_name("installer.py")
 _OWN_BUILD = "pass the folder of an LLVM build with --mlir"
+_SILENCE = 50  # seconds between two looks at a download, so a stall is found within twice that
+_silent: dict[str, tuple[float, str]] = {}  # by channel: until when not to ask again, and why
 
 
 def fetch(version: str, folder: Path, check: Callable[[Path], object]) -> None:
@@ -70,8 +73,11 @@ def _staging(folder: Path) -> Iterator[Path]:
 
 def _install(version: str, staging: Path) -> None:
     channel = os.environ.get("MISCOMPILE_KIT_CHANNEL") or "conda-forge"
+    until, why = _silent.get(channel, (0, ""))
+    if time.monotonic() < until:  # or `kit list --verify` would wait again for each case
+        raise KitError(_explain(version, "silent", why))
     # -P keeps this folder's modules off the child's path.
-    command = [sys.executable, "-P", str(_INSTALLER), version, channel, str(staging)]
+    command = [sys.executable, "-P", str(_INSTALLER), version, channel, str(staging), str(_SILENCE)]
     with (
         TemporaryFile() as log,
         subprocess.Popen(
@@ -86,6 +92,8 @@ def _install(version: str, staging: Path) -> None:
             child.wait()
         log.seek(0)
         last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    if outcome == "silent":
+        _silent[channel] = time.monotonic() + _SILENCE, detail
     if outcome != "done":
         raise KitError(_explain(version, outcome, detail or last_words))
 
@@ -106,11 +114,13 @@ def _follow(version: str, messages: Iterator[bytes]) -> tuple[str, str]:
 def _explain(version: str, outcome: str, detail: str) -> str:
     detail = " ".join(detail.split())[:200]
     match outcome:
-        case "no-build":
+        case "no-build" | "incomplete":
             system = f"{platform.system()} {platform.machine()}"
             cure = f"choose one of {detail}, or {_OWN_BUILD}" if detail else _OWN_BUILD
+            if outcome == "incomplete":
+                return f"the channel has MLIR {version}, but not all that it needs here; {cure}"
             return f"there is no build of MLIR {version} for {system}; {cure}"
-        case "unreachable":
+        case "unreachable" | "silent":
             return (
                 f"MLIR {version} is not installed and could not be downloaded ({detail}); run "
                 f"`kit setup {version}` with a network, set MISCOMPILE_KIT_CACHE to a copy of a "

@@ -1,20 +1,24 @@
-"""The child that `fetch` starts: `installer.py VERSION CHANNEL STAGING` fills STAGING/prefix.
+"""The child that `fetch` starts: `installer.py VERSION CHANNEL STAGING SECONDS`.
 
-It is a process of its own because rattler needs an event loop, which a notebook's kernel already
-runs, and sometimes crashes as the interpreter exits. It reports in lines of JSON.
+It fills STAGING/prefix, and reports in lines of JSON. It is a process of its own because rattler
+needs an event loop, which a notebook's kernel already runs, and may crash as the interpreter exits.
 """
 
 import asyncio
+import errno
 import json
 import os
 import shutil
 import sys
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from select import select
 from threading import Thread
 
 import rattler
 from rattler.exceptions import FetchRepoDataError, GatewayError, SolverError
+from rattler.networking import RetryMiddleware
 
 # mlir depends on these, but running it does not, and they are most of the download.
 _UNWANTED_PACKAGES = ("llvmdev", "llvm-tools")
@@ -47,18 +51,22 @@ class _Progress(rattler.InstallerReporter):
 
 
 async def _install(version: str, channel: str, staging: Path) -> tuple[str, str]:
-    gateway = rattler.Gateway(cache_dir=staging / "index")
-    try:
-        records = await rattler.solve(
-            [channel],
-            [f"mlir=={version}"],
-            gateway=gateway,
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-    except SolverError:
-        return "no-build", await _other_releases(gateway, channel, version)
-    except (GatewayError, FetchRepoDataError) as error:
-        return "unreachable", str(error)
+    client = rattler.Client([RetryMiddleware(4)])  # for a 503 and the like; it waits 15 s at most
+    gateway = rattler.Gateway(cache_dir=staging / "index", client=client)
+    system = rattler.VirtualPackage.detect()
+
+    async def solve(release: str) -> list[rattler.RepoDataRecord]:
+        with suppress(SolverError):
+            return await rattler.solve(
+                [channel], [f"mlir=={release}"], gateway=gateway, virtual_packages=system
+            )
+        return []
+
+    if not (records := await solve(version)):
+        found = await gateway.query([channel], [rattler.Subdir.current()], ["mlir"], False)
+        listed = [str(x) for x in sorted({record.version for part in found for record in part})]
+        last = {x.partition(".")[0]: x for x in listed if "rc" not in x and await solve(x)}
+        return "incomplete" if version in listed else "no-build", ", ".join([*last.values()][-4:])
     wanted = [r for r in records if not r.name.normalized.startswith(_UNWANTED_PACKAGES)]
     # The protocol's other methods do nothing, which mypy takes for abstract.
     progress = _Progress(sum(record.size or 0 for record in wanted))  # type: ignore[abstract]
@@ -68,18 +76,11 @@ async def _install(version: str, channel: str, staging: Path) -> tuple[str, str]
         cache_dir=staging / "packages",  # private, since installed files are hard links into it
         execute_link_scripts=False,
         show_progress=False,
+        client=client,
         reporter=progress,
     )
     _keep_wanted(staging / "everything", staging / "prefix")
     return "done", ""
-
-
-async def _other_releases(gateway: rattler.Gateway, channel: str, version: str) -> str:
-    """The last release of each of the newest majors that the channel has for this platform."""
-    found = await gateway.query([channel], [rattler.Subdir.current()], ["mlir"], recursive=False)
-    versions = map(str, sorted(record.version for records in found for record in records))
-    last = {v.partition(".")[0]: v for v in versions if v != version and "rc" not in v}
-    return ", ".join(list(last.values())[-4:])
 
 
 def _keep_wanted(everything: Path, prefix: Path) -> None:
@@ -90,19 +91,33 @@ def _keep_wanted(everything: Path, prefix: Path) -> None:
             path.rename(kept)
 
 
-def _end_with_parent(staging: Path) -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the parent's end closes, however it died
+def _watch(staging: Path, seconds: float) -> None:
+    """Ends this process when its parent has gone, or when nothing has arrived for `seconds`.
+
+    rattler's own time limit is on a whole request, so it would cut off a slow download.
+    """
+    before = -1
+    while not select([sys.stdin], [], [], seconds)[0]:  # the parent's end closes however it dies
+        with suppress(OSError):  # a file has just been moved, which is progress too
+            if (size := sum(path.lstat().st_size for path in staging.rglob("*"))) == before:
+                _say("silent", f"the channel sent nothing for {seconds:g} s")
+                break
+            before = size
     shutil.rmtree(staging, ignore_errors=True)
     os._exit(1)
 
 
-def main(version: str, channel: str, folder: str) -> None:
+def main(version: str, channel: str, folder: str, seconds: str) -> None:
     staging = Path(folder)
-    Thread(target=_end_with_parent, args=(staging,), daemon=True).start()
+    Thread(target=_watch, args=(staging, float(seconds)), daemon=True).start()
     try:
         outcome = asyncio.run(_install(version, channel, staging))
     except Exception as error:  # rattler's errors share no base class
-        outcome = "failed", str(error)
+        # Only the text, a chain of causes, tells a failed download from a failed write.
+        network = isinstance(error, GatewayError | FetchRepoDataError) or "for url" in str(error)
+        cause = str(error).rpartition("Caused by:")[2].strip().rpartition("\n")[2]
+        full = os.strerror(errno.ENOSPC) in str(error)
+        outcome = "unreachable" if network and not full else "failed", cause
     _say(*outcome)
     os._exit(0)
 
