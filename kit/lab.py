@@ -44,7 +44,9 @@ def copy_lessons(source: Path, folder: Path) -> None:
             copy = folder / relative
             if path.is_file() and not litter and not os.path.lexists(copy):
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(path.read_bytes())  # not its mode, which may be read-only
+                part = copy.with_name(f".{copy.name}.part")  # half a lesson would be kept for good
+                part.write_bytes(path.read_bytes())  # not its mode, which may be read-only
+                part.replace(copy)
     except OSError as error:
         raise KitError(
             f"cannot copy the lessons to {folder} ({error.strerror}); "

@@ -1,5 +1,6 @@
 """`kit lab` hands out the lessons, and serves them to their learner alone."""
 
+import errno
 import json
 import os
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 import requests
 
 from kit import lab
+from kit.cli import arguments
 from kit.errors import KitError
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -41,6 +43,43 @@ def test_a_file_in_the_folders_place_is_refused(tmp_path):
     write(tmp_path / "taken", "")
     with pytest.raises(KitError, match="name another folder"):
         lab.launch(tmp_path / "taken")
+
+
+def test_a_full_disk_leaves_no_half_lesson(tmp_path, monkeypatch):
+    def half(path, content):
+        path.write_text("ori")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path / "source/a.ipynb", "original")
+    with monkeypatch.context() as full:
+        full.setattr(type(tmp_path), "write_bytes", half)
+        with pytest.raises(KitError, match="No space left"):
+            lab.copy_lessons(tmp_path / "source", tmp_path / "mine")
+    lab.copy_lessons(tmp_path / "source", tmp_path / "mine")
+    assert [path.read_text() for path in (tmp_path / "mine").iterdir()] == ["original"]
+
+
+@pytest.mark.parametrize(
+    ("words", "folder", "extra"),
+    [
+        ("--no-browser mine", "mine", "--no-browser"),
+        ("mine --no-browser", "mine", "--no-browser"),
+        ("--port 8890 mine -y", "mine", "--port 8890 -y"),
+        ("--port=8890 mine", "mine", "--port=8890"),
+        ("-- mine", "mine", "--"),
+        ("--no-browser --port 8890", None, "--no-browser --port 8890"),
+        ("--ServerApp.base_url /x", None, "--ServerApp.base_url /x"),
+    ],
+)
+def test_the_folder_may_stand_anywhere_among_the_flags(words, folder, extra):
+    parsed = arguments.parse(["lab", *words.split()])
+    assert (parsed.folder, parsed.extra) == (folder, extra.split())
+
+
+def test_every_switch_of_jupyterlab_is_known():
+    from jupyterlab.labapp import LabApp
+
+    assert {f"--{name}" for name in LabApp.flags} <= arguments.LAB_SWITCHES
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,18 @@
 """The commands and their flags."""
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from itertools import pairwise
 from typing import NoReturn
 
 from kit.errors import KitError, unknown
+
+# JupyterLab's flags that take no value. After any other, a word is a value and not the folder.
+LAB_SWITCHES = {
+    "--allow-root", "--autoreload", "--collaborative", "--core-mode", "--custom-css", "--debug",
+    "--dev-mode", "--expose-app-in-browser", "--extensions-in-dev-mode", "--generate-config",
+    "--no-browser", "--no-script", "--script", "--show-config", "--show-config-json",
+    "--skip-dev-build", "--splice-source", "--watch", "-y", "--y", "--",
+}  # fmt: skip
 
 
 class _Parser(ArgumentParser):
@@ -50,9 +59,11 @@ def parse(words: list[str]) -> Namespace:
         raise unknown("command", words[0], commands.choices)
     if words[:1] != ["lab"]:
         return parser.parse_args(_joined(words) or ["--help"])
-    # A folder can only come first, or the 8890 of `--port 8890` would be taken for one.
-    own = 2 if words[1:] and (not words[1].startswith("-") or words[1] in ("-h", "--help")) else 1
-    return parser.parse_args(words[:own], Namespace(extra=words[own:]))
+    for k, (before, word) in enumerate(pairwise(words), 1):
+        is_value = before.startswith("-") and "=" not in before and before not in LAB_SWITCHES
+        if not (is_value or word.startswith("-")) or (k == 1 and word in ("-h", "--help")):
+            return parser.parse_args(["lab", word], Namespace(extra=words[1:k] + words[k + 1 :]))
+    return parser.parse_args(["lab"], Namespace(extra=words[1:]))
 
 
 def _joined(words: list[str]) -> list[str]:
