@@ -1,21 +1,17 @@
 """Makes an experiment of whatever a caller has: a case, a file, MLIR text or live objects."""
 
-import io
 import linecache
-import marshal
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from kit import catalog
+from kit import catalog, pickling
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.sandbox import Limits
@@ -136,19 +132,10 @@ def _experiment(subject: object, schedule: object, live: dict[str, Any]) -> Expe
     return _with_live(subject, live) if live else subject
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """cloudpickle forgets a function's file, in which TVMScript and our errors find its lines."""
-
-    def reducer_override(self, thing: object) -> Any:
-        if isinstance(thing, CodeType):
-            return marshal.loads, (marshal.dumps(thing),)
-        return super().reducer_override(thing)
-
-
 def _with_live(experiment: Experiment, live: dict[str, Any]) -> Experiment:
-    script, pickled = experiment.script, io.BytesIO()
+    script = experiment.script
     try:
-        _Pickler(pickled).dump((cloudpickle.loads(script.live) if script.live else {}) | live)
+        pickled = pickling.dumps(live, script.live)
     except Exception as error:
         raise KitError(
             f"your functions must travel to a child process, and use something that cannot: {error}"
@@ -156,5 +143,5 @@ def _with_live(experiment: Experiment, live: dict[str, Any]) -> Experiment:
     # Notebook cells exist only in this cache, where they have no time of change.
     entries = list(linecache.cache.items())
     cells = {name: "".join(x[2]) for name, x in entries if len(x) == 4 and x[1] is None}
-    script = replace(script, live=pickled.getvalue(), cells={**script.cells, **cells})
+    script = replace(script, live=pickled, cells={**script.cells, **cells})
     return replace(experiment, script=script, as_documented=False)
