@@ -95,7 +95,7 @@ def _case(name: str, folder: Path) -> Experiment:
 def _facts(path: Path) -> dict[str, Any]:
     try:
         facts = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise KitError(f"{path}: {error}") from None
     if not isinstance(facts.get("format"), int):
         raise KitError(f"{path} needs the line `format = {FORMAT}`")

@@ -1,7 +1,9 @@
 """The one error that the kit raises at people, and help in wording it."""
 
+import errno
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,6 +24,20 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> KitError:
         return KitError(f"no {kind} named {name!r}; there are none here")
     nearest = names if len(names) <= 8 else get_close_matches(name, names, n=5, cutoff=0)
     return KitError(f"no {kind} named {name!r}; try {', '.join(nearest)}")
+
+
+@contextmanager
+def full_disk_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # tempfile reports "No usable temporary directory" when it can write to none.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT) and "No usable temp" not in str(error):
+            raise
+        raise KitError(
+            f"a disk is full ({error.strerror}); make room for the output and for temporary "
+            "files, which TMPDIR moves"
+        ) from None
 
 
 def describe_exit(status: int) -> str:

@@ -1,6 +1,7 @@
 """A user's program with the functions around it, from a file or from live objects."""
 
 import inspect
+import io
 import linecache
 import pickle
 import re
@@ -59,7 +60,8 @@ class Script:
     def load(self, options: Mapping[str, Option]) -> "Functions":
         for name, text in {**self.cells, self.path: self.text}.items():
             # TVMScript parses a function's source, which it gets through this cache.
-            linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
+            # str.splitlines would also break at a form feed or U+2028, which Python does not.
+            linecache.cache[name] = (len(text), None, io.StringIO(text).readlines(), name)
         found: dict[str, Any] = {"program": lambda: self.text}
         with self.errors():
             if self.language == "python":

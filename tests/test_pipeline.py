@@ -155,3 +155,13 @@ def test_mlir_opt_reads_the_same_pipeline_from_the_text():
 def test_a_bare_pass_keeps_its_list_of_numbers():
     passes = parse("affine-loop-tile=tile-sizes=2,3,cse").passes
     assert [x.text for x in passes] == ["affine-loop-tile{tile-sizes=2,3}", "cse"]
+
+
+@pytest.mark.parametrize("unseen", "\u00ad\u200b\u200e\u202a\u2060\ufeff", ids=ascii)
+def test_a_character_that_cannot_be_seen_is_dropped(unseen):
+    assert parse(f"{unseen}--c{unseen}se{unseen}") == Pipeline((CSE,))
+
+
+def test_brackets_beyond_the_limit_are_refused():
+    with pytest.raises(KitError, match="limit of 100 deep"):
+        parse("func.func(" * 101 + "cse" + ")" * 101)

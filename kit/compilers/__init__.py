@@ -6,15 +6,18 @@ hang, so only jobs use that.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol, cast
 
 from kit.errors import KitError
 from kit.experiment import Experiment
-from kit.nest.language import Array, Body
+from kit.nest.language import Array, Body, Unsupported
 from kit.nest.outputs import OutputKind
 from kit.script import Functions, Option, Script
+
+DEEPEST = 100  # levels of nesting in a source, counting its function
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,14 @@ class Crashed(Refused):
 
 class Unrunnable(Exception):
     """The kit cannot lower or call what the steps made. That is no fault of the compiler."""
+
+
+@contextmanager
+def within_recursion_limit() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise Unsupported("calls, expressions or attributes nested this deep") from None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
-from kit.errors import KitError
+from kit.errors import KitError, full_disk_explained
 from kit.sandbox import pool
 from kit.sandbox.messages import Ended, Failed, Item, Request, Started, kill_family
 
@@ -58,7 +58,7 @@ def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> JobRes
     A KitError in the job is raised here. Leaving this function, by an interrupt too, closes
     the lifeline, and that ends the child and all that it started.
     """
-    with ExitStack() as stack:
+    with full_disk_explained(), ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="kit-", ignore_cleanup_errors=True))
         try:
             data, lifeline = (stack.enter_context(end) for end in _fork(warm))

@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection, wait
 
 import psutil
 
-from kit.errors import KitError, describe_exit
+from kit.errors import KitError, describe_exit, full_disk_explained
 from kit.sandbox import messages
 from kit.sandbox.messages import Ended, Failed, Item, Started, kill_family
 
@@ -30,6 +30,7 @@ def main() -> None:
     line = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    sys.setrecursionlimit(5000)  # the usual 1,000 is spent on a program of 90 nested loops
     gc.set_threshold(50_000)  # imports and parsing make many objects and little garbage
     modules = sys.argv[1].split()
     with ThreadPoolExecutor() as beside:  # its threads end here, before any fork
@@ -110,12 +111,15 @@ def _work(data: Connection, folder: str, most_bytes: int) -> None:
     data.send(Started(os.getpid()))
     ending: Ended | Failed = Ended()
     try:
-        for item in pickle.loads(job)():
-            data.send_bytes(pickle.dumps(Item(item), protocol=5))
+        with full_disk_explained():
+            for item in pickle.loads(job)():
+                data.send_bytes(pickle.dumps(Item(item), protocol=5))
     except KitError as error:
         ending = Failed(error)
     except MemoryError:
         ending = Ended("memory")
+    except RecursionError:
+        ending = Failed(KitError("the program's expressions or calls are nested too deep"))
     except Exception:
         ending = Failed(RuntimeError(f"a fault in the kit:\n{traceback.format_exc()}"))
     sys.stdout.flush()

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from kit.compilers import Plan, Refused, Run, Stage, Unrunnable
+from kit.compilers import Plan, Refused, Run, Stage, Unrunnable, within_recursion_limit
 from kit.compilers.mlir import harness, ir, lowering, opt, pipeline, releases, runner, source, steps
 from kit.compilers.mlir.program import Program
 from kit.compilers.mlir.translate import translate
@@ -108,6 +108,7 @@ class Build:
         return self.pretty.text.rstrip() + "\n"
 
     @cached_property
+    @within_recursion_limit()
     def body(self) -> Body:
         whole = self.traceable == len(self.names)
         outcome = self.lowered if whole else self.to_loops(self.traceable)

@@ -44,7 +44,16 @@ llvm.func @kit_write(%from: !llvm.ptr, %count: i64) {
   %file = llvm.load %current : !llvm.ptr -> i32
   %wrote = llvm.call @write(%file, %from, %count) : (i32, !llvm.ptr, i64) -> i64
   %whole = llvm.icmp "eq" %wrote, %count : i64
-  llvm.cond_br %whole, ^done, ^die
+  llvm.cond_br %whole, ^done, ^failed
+^failed: // If even a readable byte cannot be written, the disk is full, and the program not at fault.
+  %one = llvm.mlir.constant(1 : i64) : i64
+  %retried = llvm.call @write(%file, %current, %one) : (i32, !llvm.ptr, i64) -> i64
+  %room = llvm.icmp "eq" %retried, %one : i64
+  llvm.cond_br %room, ^die, ^full
+^full:
+  %ex_ioerr = llvm.mlir.constant(74 : i32) : i32
+  llvm.call @_exit(%ex_ioerr) : (i32) -> ()
+  llvm.unreachable
 ^die:
   %segmentation_fault = llvm.mlir.constant(11 : i32) : i32
   %raised = llvm.call @raise(%segmentation_fault) : (i32) -> i32

@@ -5,13 +5,15 @@ and a backslash in a Windows path is no escape.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
+from kit.compilers import DEEPEST
 from kit.errors import KitError
 
 _CLOSER = {"(": ")", "{": "}", "[": "]"}
 _QUOTES = ("'", '"')
-_PLAIN = str.maketrans("“”„‘’\u00a0\u2011\u2212", '"""\'\' --', "\ufeff\u200b")  # noqa: RUF001
+_PLAIN = str.maketrans("“”„‘’\u00a0\u2010\u2011\u2212", '"""\'\' ---')  # noqa: RUF001
 _PROMPT = re.compile(
     r"^[ \t]*(?:(?://|#)[ \t]*RUN:|(?:\([\w.-]+\) )?(?:\[?[\w.-]+@[^\n$#]*[$#]|[$%>❯➜])(?=\s))",  # noqa: RUF001
     re.MULTILINE,
@@ -59,7 +61,8 @@ def unquote(text: str) -> str:
 
 def _tidy(text: str) -> str:
     """Undo what mail, web pages and terminals add to a command."""
-    text = re.sub(r"\r\n?", "\n", text.translate(_PLAIN))
+    text = "".join(x for x in text.translate(_PLAIN) if unicodedata.category(x) != "Cf")  # unseen
+    text = re.sub(r"\r\n?|[\x85\u2028\u2029]", "\n", text)
     text = re.sub(r"(?<!\S)[\u2013\u2014](?=\w)", "--", text)  # two dashes, typeset as one
     text = re.sub(r"^[ \t]*(?:```+|~~~+)[\w-]*[ \t]*$", "", text, flags=re.MULTILINE)
     text = _PROMPT.sub(" ", text.replace("`", ""))
@@ -97,6 +100,8 @@ def _skip(text: str, start: int) -> int:
                 position += 1
         elif character in _CLOSER or character in _QUOTES:
             opened.append(position)
+            if len(opened) > DEEPEST:
+                raise KitError(f"the passes are nested beyond the limit of {DEEPEST} deep")
         elif character in _CLOSER.values():
             if _CLOSER.get(innermost) != character:
                 raise _unbalanced(text, opened[-1] if opened else position)

@@ -1,5 +1,6 @@
 """Runs a module in its harness on MLIR's own runner, and reads back what it left in each file."""
 
+import errno
 import os
 import struct
 import subprocess
@@ -73,6 +74,8 @@ def _read(plan: Plan, arrays: Mapping[str, Array], image: bytes, runner: opt.Out
     if status == _NOT_RUN:
         raise Unrunnable(f"the runner cannot run this program: {runner.reason}")
     ending = os.waitstatus_to_exitcode(status)
+    if ending == os.EX_IOERR:  # see kit_write
+        raise OSError(errno.ENOSPC, "no room for what the program prints")
     starts, length = harness.layout(plan)
     outputs, overrun = {}, []
     for parameter, start in zip(plan.parameters, starts, strict=True):

@@ -1,12 +1,14 @@
 """Checks the user's module, and finds its entry function with the parameters that it takes."""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from math import prod
 
 import numpy as np
 
-from kit.compilers import Parameter
+from kit.compilers import DEEPEST, Parameter
 from kit.compilers.mlir import ir, opt, releases, types
 from kit.compilers.mlir.program import Entry
 from kit.errors import KitError, unknown
@@ -17,6 +19,7 @@ _SIZE = 4  # of each dynamic axis
 _SCALARS: dict[str, int | float] = {"b": True, "i": 3, "u": 3, "f": 1.5}  # 3 is a valid index
 _OWN_MAIN = "call it from a @main that prints what you want compared"
 _FUNCTION = re.compile(r'^  "(?:func|llvm)\.func"\(\) <\{(.*)\}> \(\{\n(.*)', re.MULTILINE)
+_STRING = r'"(?:\\.|[^"\\\n])*"'
 _SPELLINGS = (
     (r"tosa\.const\b", "tosa.const spells its attribute `value` up to MLIR 20, `values` from 21"),
     (r"to_memref|to_buffer", "bufferization.to_memref is bufferization.to_buffer from MLIR 21"),
@@ -29,11 +32,15 @@ _SPELLINGS = (
 
 def generic(toolchain: releases.Toolchain, source: str, flags: Sequence[str], path: str) -> str:
     """The module in generic form, if it parses and verifies."""
+    braces = re.findall("[{}]", re.sub(f"{_STRING}|//.*", "", source))
+    if max(accumulate(1 if x == "{" else -1 for x in braces), default=0) > DEEPEST:
+        raise KitError(f"{path}: regions are nested beyond the limit of {DEEPEST} deep")
     outcome = opt.call(toolchain, source, *flags, *opt.GENERIC)
     if not outcome.status:
         return outcome.text
     line = source.split("\n")[outcome.place - 1] if outcome.place else ""
-    hints = [hint for pattern, hint in _SPELLINGS if re.search(pattern, line)][:1]
+    spellings = [hint for pattern, hint in _SPELLINGS if re.search(pattern, line)]
+    hints = [*_left_by_pasting(source, line), *spellings][:1]
     for version in reversed(releases.installed()):
         if version != toolchain.version and _accepts(version, source, flags):
             hints.append(f"MLIR {version} accepts this program (--mlir {version})")
@@ -42,6 +49,17 @@ def generic(toolchain: releases.Toolchain, source: str, flags: Sequence[str], pa
         inside = path.lower().endswith(".py")
         path += f", line {outcome.place} of its MLIR" if inside else f":{outcome.place}"
     raise KitError("; ".join([f"{path}: {outcome.reason} (MLIR {toolchain.version})", *hints]))
+
+
+def _left_by_pasting(source: str, faulty_line: str) -> Iterator[str]:
+    for number, line in enumerate(source.split("\n"), 1):
+        if line.lstrip().startswith(("```", "~~~")):
+            yield f"line {number} is a Markdown fence; keep only the MLIR between the fences"
+        # Any character may stand in a string, so one there is a suspect only on the faulty line.
+        code = re.sub("//.*" if line == faulty_line else f"{_STRING}|//.*", "", line)
+        if odd := re.search(r"[^\t\r -~]", code):
+            name = unicodedata.name(odd[0], "a control character").lower()
+            yield f"line {number} holds U+{ord(odd[0]):04X} ({name}); retype it in plain ASCII"
 
 
 def _accepts(version: str, source: str, flags: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, te, tirx
 
-from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered
+from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered, within_recursion_limit
 from kit.compilers.tvm import calls, live, machine, steps
 from kit.compilers.tvm.lines import Lines, source_of
 from kit.compilers.tvm.signature import entry_of, find, is_buffer, signature, symbol
@@ -111,6 +111,7 @@ class Stage:
         return self._nest
 
     @cached_property
+    @within_recursion_limit()
     def _nest(self) -> Body:
         lines = Lines(self.payload.file, self.plan.source)
         return translate(self.module, self.payload.entry, self.plan, lines)

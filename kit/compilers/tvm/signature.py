@@ -7,9 +7,9 @@ from typing import Any
 
 import tvm
 import tvm_ffi
-from tvm import tirx
+from tvm import s_tir, tirx
 
-from kit.compilers import Parameter, numbered
+from kit.compilers import DEEPEST, Parameter, numbered
 from kit.errors import KitError, unknown
 from kit.nest.language import Array
 from kit.script import Option, coerce
@@ -39,6 +39,8 @@ def entry_of(program: Any, chosen: str | None) -> tuple[Any, str]:
     functions = {name.name_hint: function for name, function in program.functions_items()}
     if not functions or not all(isinstance(f, tirx.PrimFunc) for f in functions.values()):
         raise KitError("the module must hold PrimFuncs, and nothing else; Relax is not supported")
+    if any(_deeper(function.body, DEEPEST - 1) for function in functions.values()):
+        raise KitError(f"loops, blocks and ifs are nested beyond the limit of {DEEPEST} deep")
     public = {symbol(f): name for name, f in functions.items() if symbol(f)}
     candidates = ["main"] if "main" in functions else sorted(public.values() or functions)
     if chosen is None and len(candidates) > 1:
@@ -51,6 +53,13 @@ def entry_of(program: Any, chosen: str | None) -> tuple[Any, str]:
     if not symbol(module[name]):  # a private function could not be called
         module[name] = module[name].with_attr("global_symbol", name)
     return module, name
+
+
+def _deeper(statement: Any, levels: int) -> bool:
+    levels -= isinstance(statement, tirx.For | tirx.While | tirx.IfThenElse | s_tir.SBlock)
+    fields = (getattr(statement, x, None) for x in ("body", "block", "then_case", "else_case"))
+    inner = [*getattr(statement, "seq", ()), *(x for x in fields if x is not None)]
+    return levels < 0 or any(_deeper(x, levels) for x in inner)
 
 
 def symbol(function: Any) -> str:
