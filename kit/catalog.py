@@ -15,7 +15,7 @@ from kit.errors import KitError, unknown
 from kit.experiment import Case, Experiment
 from kit.nest.language import Array
 from kit.sandbox import Limits
-from kit.script import Option, Script, read_text
+from kit.script import Option, read_text
 
 FORMAT = 1
 STATUSES = ("live", "reconstructed", "source", "control")
@@ -44,7 +44,7 @@ def find(name: str) -> Experiment:
         if name and path.is_dir():
             return _case(name, path)
         if path.suffix or len(path.parts) > 1 or path.is_file():
-            return Experiment(name, Script.read(path))
+            return Experiment(name, registry.read(path))
     except OSError as error:
         raise KitError(f"cannot read {name}: {error.strerror}") from None
     raise unknown("case", name, names())
@@ -66,12 +66,13 @@ def read_arrays(path: Path, limits: Limits) -> dict[str, Array]:
 
 
 def _case(name: str, folder: Path) -> Experiment:
-    programs = [path for end in ("py", "mlir") if (path := folder / f"program.{end}").is_file()]
+    allowed = [f"program{suffix}" for suffix in registry.LANGUAGES]
+    programs = [folder / file for file in allowed if (folder / file).is_file()]
     if not (folder / "case.toml").is_file() or not programs:
-        raise KitError(f"{folder} is no case: it needs case.toml, and program.py or program.mlir")
+        raise KitError(f"{folder} is no case: it needs case.toml, and {' or '.join(allowed)}")
     if len(programs) > 1:
-        raise KitError(f"{folder} has both program.py and program.mlir; keep one")
-    facts, script = _facts(folder / "case.toml"), Script.read(programs[0])
+        raise KitError(f"{folder} has both {programs[0].name} and {programs[1].name}; keep one")
+    facts, script = _facts(folder / "case.toml"), registry.read(programs[0])
     described = {k: v for k, v in facts.items() if k in Case.__dataclass_fields__}
     defaults: dict[str, Any] = {
         "title": folder.resolve().name,

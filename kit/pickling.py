@@ -19,6 +19,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from kit.compilers.registry import COMPILERS
+
+# These may be checkouts anywhere, and are still not the user's.
+_OURS = {"__main__", "kit", *(name for x in COMPILERS.values() for name in x.packages)}
 _DATA = (int, float, str, tuple, list, dict, set, np.ndarray, np.generic, type(None))
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 
@@ -62,9 +66,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _Trial(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
-        kinds = {x.__name__ for x in type(thing).__mro__ if x.__module__.startswith("tvm")}
-        if kinds & {"Pass", "Trace"}:
-            raise pickle.PicklingError("TVM pickles these without their code")
+        if not all(compiler.pickles(thing) for compiler in COMPILERS.values()):
+            raise pickle.PicklingError("its copy would not work")
         return super().reducer_override(thing)
 
 
@@ -76,8 +79,7 @@ def _home(thing: object) -> ModuleType | None:
 
 def _is_users(module: ModuleType) -> bool:
     file, package = str(vars(module).get("__file__")), module.__name__.partition(".")[0]
-    ours = package in ("__main__", "kit", "tvm", "tvm_ffi")  # these may be checkouts anywhere
-    return file.endswith(".py") and not file.startswith(_LIBRARIES) and not ours
+    return file.endswith(".py") and not file.startswith(_LIBRARIES) and package not in _OURS
 
 
 def _survives(value: object) -> bool:

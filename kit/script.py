@@ -46,16 +46,9 @@ class Script:
 
     path: str
     text: str = ""
-    language: str = "python"  # or mlir
+    language: str = "python"  # or the name of the compiler that reads the text itself
     live: bytes = b""  # pickled functions, which replace those of the text
     cells: Mapping[str, str] = field(default_factory=dict)  # the source of those, by file name
-
-    @staticmethod
-    def read(path: Path) -> "Script":
-        text = read_text(path)
-        if path.suffix.lower() not in (".py", ".mlir"):
-            raise KitError(f"{path} is neither a .py nor a .mlir file")
-        return Script(str(path), text, "python" if path.suffix.lower() == ".py" else "mlir")
 
     def load(self, options: Mapping[str, Option]) -> "Functions":
         for name, text in {**self.cells, self.path: self.text}.items():

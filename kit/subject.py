@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kit import catalog, pickling
+from kit.compilers import registry
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.sandbox import Limits
@@ -106,14 +107,11 @@ def _experiment(subject: object, schedule: object, live: dict[str, Any]) -> Expe
     if isinstance(subject, str) and re.search(r"\n|\{.*\}", subject):
         if len(subject.encode()) > LARGEST_FILE:
             raise KitError("the program is over the limit of 5 MB")
-        text = subject.removeprefix("\ufeff").replace("\r\n", "\n")
-        subject = Experiment("program.mlir", Script("program.mlir", text, "mlir"))
+        script = registry.pasted(subject.removeprefix("\ufeff").replace("\r\n", "\n"))
+        subject = Experiment(script.path, script)
     elif isinstance(subject, str | os.PathLike):
         subject = catalog.find(os.fspath(subject))
-    is_tvm = any(type(x).__module__.startswith("tvm") for x in (subject, schedule))
-    if is_tvm:
-        from kit.compilers.tvm.live import functions
-
+    if functions := registry.live(subject, schedule):
         own = isinstance(subject, Experiment)
         made = functions((lambda: None) if own else subject, schedule)
         live |= {name: x for name, x in made.items() if not (own and name == "program")}

@@ -6,25 +6,14 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from kit.compilers.mlir import releases
+from kit.compilers import Compiler
+from kit.compilers.registry import COMPILERS
 from kit.errors import KitError
 from kit.evidence.records import Verdict
+from kit.experiment import Experiment
 from kit.lab import launch
 
 _REINSTALL = "run `make`, or install the kit again with pip"
-_TVM = """
-from tvm import te
-
-def program():
-    A = te.placeholder((4,), "int32", name="A")
-    return te.create_prim_func([A, te.compute((4,), lambda i: A[i] + 1, name="B")])
-"""
-_MLIR = """
-func.func @main(%a: i32) -> i32 {
-  %b = arith.addi %a, %a : i32
-  return %b : i32
-}
-"""
 
 
 def lab(arguments: Namespace) -> int:
@@ -32,9 +21,10 @@ def lab(arguments: Namespace) -> int:
 
 
 def setup(arguments: Namespace) -> int:
-    for release in arguments.releases or releases.RELEASES:
-        toolchain = releases.find(release)
-        print(f"MLIR {toolchain.version} is ready in {toolchain.opt.parents[1]}")
+    for compiler in COMPILERS.values():
+        if store := compiler.store:
+            for found in map(store.find, arguments.releases or compiler.releases):
+                print(f"{compiler.name.upper()} {found.version} is ready in {found.root}")
     return 0
 
 
@@ -48,32 +38,39 @@ def doctor(_: Namespace) -> int:
 
 
 def _checks() -> Iterator[tuple[str, str]]:
-    from kit.experiment import Experiment
-    from kit.report import Report
-    from kit.script import Script
-
-    def trial(name: str, script: Script, cure: str, release: str | None = None) -> tuple[str, str]:
-        try:
-            report = Report._of(Experiment(name, script, release=release))
-        except KitError as error:
-            return "broken", f"{name}: {error}; {cure}"
-        if report.verdict != Verdict.RIGHT:
-            return "broken", f"{name}: {report.summary} To cure it, {cure}"
-        return "ok", f"{report.compiler} compiles, runs and is traced"
-
-    yield trial("TVM", Script("trial.py", _TVM), _REINSTALL)
-    installed = releases.installed()
-    for release in dict.fromkeys([*releases.RELEASES, *installed]):
-        if release in installed:
-            cure = (
-                f"delete mlir-{release} in {releases.cache_folder()} and run `kit setup {release}`"
-            )
-            yield trial(f"MLIR {release}", Script("trial.mlir", _MLIR, "mlir"), cure, release)
-        else:
-            yield "missing", f"MLIR {release} is fetched on first use, or by `kit setup {release}`"
+    for compiler in COMPILERS.values():
+        yield from _releases(compiler)
     for package in ("jupyterlab", "ipywidgets", "anywidget", "matplotlib"):
         try:
             yield "ok", f"{package} {metadata.version(package)}"
         except metadata.PackageNotFoundError:
             yield "broken", f"{package} is not installed; {_REINSTALL}"
-    yield "cache", f"{releases.cache_folder()} (MISCOMPILE_KIT_CACHE moves it)"
+    for folder in {x.store.cache_folder() for x in COMPILERS.values() if x.store}:
+        yield "cache", f"{folder} (MISCOMPILE_KIT_CACHE moves it)"
+
+
+def _releases(compiler: Compiler) -> Iterator[tuple[str, str]]:
+    title = compiler.name.upper()
+    if not compiler.store:
+        yield _trial(Experiment(title, compiler.sample), _REINSTALL)
+        return
+    installed, cache = compiler.store.installed(), compiler.store.cache_folder()
+    for release in dict.fromkeys([*compiler.releases, *installed]):
+        name, fetch = f"{title} {release}", f"`kit setup {release}`"
+        if release in installed:
+            cure = f"delete {compiler.name}-{release} in {cache} and run {fetch}"
+            yield _trial(Experiment(name, compiler.sample, release=release), cure)
+        else:
+            yield "missing", f"{name} is fetched on first use, or by {fetch}"
+
+
+def _trial(experiment: Experiment, cure: str) -> tuple[str, str]:
+    from kit.report import Report  # `kit lab` and `kit setup` start sooner without it
+
+    try:
+        report = Report._of(experiment)
+    except KitError as error:
+        return "broken", f"{experiment.name}: {error}; {cure}"
+    if report.verdict != Verdict.RIGHT:
+        return "broken", f"{experiment.name}: {report.summary} To cure it, {cure}"
+    return "ok", f"{report.compiler} compiles, runs and is traced"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 from kit.errors import KitError
@@ -20,6 +21,25 @@ from kit.script import Functions, Option, Script
 DEEPEST = 100  # levels of nesting in a source, counting its function
 
 
+class Installed(Protocol):
+    @property
+    def version(self) -> str: ...
+
+    @property
+    def root(self) -> Path: ...
+
+
+class Store(Protocol):
+    """The releases of a compiler that pip does not install."""
+
+    def find(self, release: str) -> Installed:
+        """Fetches it if need be."""
+
+    def installed(self) -> list[str]: ...
+
+    def cache_folder(self) -> Path: ...
+
+
 @dataclass(frozen=True)
 class Compiler:
     name: str  # also that of its folder
@@ -29,10 +49,15 @@ class Compiler:
     accepts: Callable[[object], bool]  # whether this is what program() may return for it
     suspects: Callable[[Script], bool]  # whether a script looks like one for it, before it runs
     settings: frozenset[str]  # the flags and functions that not every compiler takes
+    sample: Script  # a tiny program, on which `kit doctor` tries it
+    suffix: str = ""  # of files in its own language, if it reads any but Python's
+    packages: tuple[str, ...] = ()  # its own, in Python
+    # Makes a script's functions of a program and a schedule, if one is a live object of its own.
+    live: Callable[[Any, Any], dict[str, Callable[..., Any]]] | None = None
+    pickles: Callable[[object], bool] = lambda thing: True  # false if its copy would not work
     generates_c: bool = False
     fuzzes: bool = False  # it has the module that `kit hunt` needs
-    # Fetches the experiment's release if need be, and gives its version.
-    install: Callable[[Experiment], str] | None = None
+    store: Store | None = None
     releases: tuple[str, ...] = ()  # those to offer, the default last
     advise: Callable[[Script, KitError], KitError] = lambda script, error: error
 

@@ -1,17 +1,41 @@
 """The compilers, and which of them an experiment is for."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from kit.compilers import Compiler, mlir, tvm
 from kit.errors import KitError
 from kit.experiment import Experiment
-from kit.script import Functions, Script
+from kit.script import Functions, Script, read_text
 
 COMPILERS = {x.name: x for x in (tvm.COMPILER, mlir.COMPILER)}
+# The language of a program's file, by its suffix.
+LANGUAGES = {".py": "python"} | {x.suffix: x.name for x in COMPILERS.values() if x.suffix}
 
 
 class NotInstalled(KitError):
     """A job needs the compiler that this names. A fetch shows progress, so the caller does it."""
+
+
+def read(path: Path) -> Script:
+    text = read_text(path)
+    if not (language := LANGUAGES.get(path.suffix.lower())):
+        raise KitError(f"{path} is neither a {' nor a '.join(LANGUAGES)} file")
+    return Script(str(path), text, language)
+
+
+def pasted(text: str) -> Script:
+    """A program that came as text, with no file's name to tell its language."""
+    compiler = next(x for x in COMPILERS.values() if x.accepts(text))
+    return Script(f"program{compiler.suffix}", text, compiler.name)
+
+
+def live(*things: object) -> Callable[[Any, Any], dict[str, Callable[..., Any]]] | None:
+    """`Compiler.live` of the compiler that one of these objects belongs to, if any."""
+    return next(
+        (x.live for x in COMPILERS.values() if x.live and any(map(x.accepts, things))), None
+    )
 
 
 def likely(experiment: Experiment) -> Compiler:
@@ -27,7 +51,9 @@ def guess(script: Script) -> Compiler:
 def install(experiment: Experiment, compiler: Compiler | None = None) -> str:
     """Fetches the release if need be, and gives its version; nothing if pip installs it."""
     compiler = compiler or likely(experiment)
-    return compiler.install(experiment) if compiler.install else ""
+    if not compiler.store:
+        return ""
+    return compiler.store.find(experiment.release or compiler.releases[-1]).version
 
 
 def program(experiment: Experiment, functions: Functions, version: str) -> tuple[Compiler, Any]:
@@ -40,7 +66,7 @@ def program(experiment: Experiment, functions: Functions, version: str) -> tuple
             f"{experiment.script.path}: program() must return an IRModule, a PrimFunc or MLIR "
             f"text, not {type(made).__name__}"
         )
-    if compiler.install and not version:
+    if compiler.store and not version:
         raise NotInstalled(compiler.name)
     settings = {
         "--target": experiment.target,

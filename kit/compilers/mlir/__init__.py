@@ -2,6 +2,14 @@
 
 from kit.compilers import Compiler
 from kit.compilers.mlir import releases
+from kit.script import Script
+
+_SAMPLE = """
+func.func @main(%a: i32) -> i32 {
+  %b = arith.addi %a, %a : i32
+  return %b : i32
+}
+"""
 
 COMPILER = Compiler(
     "mlir",
@@ -11,6 +19,8 @@ COMPILER = Compiler(
     accepts=lambda program: isinstance(program, str),
     suspects=lambda script: script.language == "mlir",
     settings=frozenset({"--passes", "--mlir"}),
-    install=lambda experiment: releases.find(experiment.release or releases.DEFAULT).version,
+    sample=Script("sample.mlir", _SAMPLE, "mlir"),
+    suffix=".mlir",
+    store=releases,
     releases=releases.RELEASES,
 )

@@ -28,6 +28,10 @@ class Toolchain:
     runner: Path
     libraries: tuple[Path, ...]
 
+    @property
+    def root(self) -> Path:
+        return self.opt.parents[1]
+
 
 def cache_folder() -> Path:
     """Where fetched releases are kept. MISCOMPILE_KIT_CACHE moves it."""

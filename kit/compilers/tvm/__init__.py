@@ -3,8 +3,17 @@
 import re
 
 from kit.compilers import Compiler
+from kit.compilers.tvm import live
 from kit.compilers.tvm.spelling import advice
 from kit.script import Script
+
+_SAMPLE = """
+from tvm import te
+
+def program():
+    A = te.placeholder((4,), "int32", name="A")
+    return te.create_prim_func([A, te.compute((4,), lambda i: A[i] + 1, name="B")])
+"""
 
 
 def _suspects(script: Script) -> bool:
@@ -21,6 +30,10 @@ COMPILER = Compiler(
     accepts=lambda program: type(program).__module__.startswith("tvm"),
     suspects=_suspects,
     settings=frozenset({"--target", "schedule()"}),
+    sample=Script("sample.py", _SAMPLE),
+    packages=("tvm", "tvm_ffi"),
+    live=live.functions,
+    pickles=live.pickles,
     generates_c=True,
     fuzzes=True,
     advise=advice,

@@ -31,6 +31,12 @@ def functions(program: Any, schedule: Any) -> dict[str, Callable[..., Any]]:
     return found | {"schedule": schedule}
 
 
+def pickles(thing: object) -> bool:
+    """TVM pickles a pass or a trace without its code, and using the copy kills the process."""
+    kinds = {x.__name__ for x in type(thing).__mro__ if x.__module__.startswith("tvm")}
+    return not kinds & {"Pass", "Trace"}
+
+
 def _is_schedule(value: Any) -> bool:
     return hasattr(value, "__chandle__") and hasattr(type(value), "trace")
 
