@@ -1,0 +1,117 @@
+"""Every exercise ticks right answers however they are written, and no wrong or sloppy one."""
+
+import inspect
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from course_help import course, flat, namespace, run
+
+ANSWERS = {
+    name: table
+    for path in sorted(Path(__file__).with_name("answers").glob("*.toml"))
+    for name, table in tomllib.loads(path.read_text("utf-8")).items()
+}
+JUDGES = course.marking.EXERCISES
+SCHEDULED = [x for x, judge in JUDGES.items() if "schedule" in inspect.signature(judge).parameters]
+
+
+def each(kind):
+    return [
+        pytest.param(name, [answer] if isinstance(answer, str) else answer, id=f"{name}-{k}")
+        for name, table in ANSWERS.items()
+        for k, answer in enumerate(table[kind])
+    ]
+
+
+def cell(name, answer, old="", new=""):
+    template = ANSWERS[name]["cell"]
+    indent = re.search(r"^( *).*ANSWER", template, re.MULTILINE)[1]
+    return template.replace("ANSWER", answer.replace("\n", f"\n{indent}")).replace(old, new)
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    pictures = []
+    monkeypatch.setattr(course, "show", pictures.append)
+    return pictures
+
+
+def test_every_exercise_has_enough_answers():
+    assert set(ANSWERS) == set(JUDGES)
+    assert len(JUDGES) == 20
+    assert all(len(x["right"]) >= 3 and len(x["wrong"]) >= 5 for x in ANSWERS.values())
+
+
+@pytest.mark.parametrize(("name", "answer"), each("right"))
+def test_a_right_answer_is_ticked(name, answer):
+    said = run(cell(name, *answer), namespace())
+    assert said.startswith("✓"), said
+
+
+@pytest.mark.parametrize(("name", "answer"), each("wrong"))
+def test_a_wrong_answer_is_told_its_own_mistake(name, answer, shown):
+    words, *answer = answer
+    said = run(cell(name, *answer), namespace())
+    hint = run("course.hint()", namespace())
+    assert said.startswith("✗"), said
+    assert len(said.splitlines()) < 10
+    assert flat(hint) not in flat(said)
+    assert words in flat(said + hint), said + hint
+    if "should " in said.replace("should have", ""):  # it names a cell or a turn
+        assert len(shown) == 1
+
+
+@pytest.mark.parametrize("name", JUDGES)
+def test_no_sloppy_answer_gives_a_traceback_or_a_tick(name, capsys):
+    count = len(inspect.signature(JUDGES[name]).parameters)
+    for junk in None, ..., "", "my answer", [], {}, print, lambda: None, lambda x: x, object:
+        for answer in [junk] * count, [junk] * (count + 1), []:
+            course.check(name, *answer)
+            said = capsys.readouterr().out
+            assert said.removeprefix("pass").lstrip().count("✗ Not yet.") == 1, said
+            assert "This does not run" not in said, said
+
+
+@pytest.mark.parametrize("name", SCHEDULED)
+def test_a_schedule_needs_the_given_program_and_a_function(name):
+    names = namespace()
+    source = inspect.getsource(names["given"])
+    changed = {"__name__": "__main__"}
+    run(re.sub(r"\] \* (10|2)|\] \+ ", "] - ", source).replace("- \n", "- 1\n"), changed)
+    right = cell(name, ANSWERS[name]["right"][0])
+    assert "The check needs a function" in run(right.replace(", schedule)", ", None)"), names)
+    names["given"] = type("Given", (), changed)
+    assert "not the lesson's program" in run(right, names)
+
+
+def test_a_print_in_a_schedule_shows_once_even_if_a_step_fails():
+    for step in "pass", "sch.split(i, 2)", "sch.merge(i, i)":
+        said = run(cell("tiles", f"print('loops', len([i, j])); {step}"), namespace())
+        assert said.startswith("loops 2\n✗ Not yet.")
+
+
+def test_a_failed_check_draws_the_attempt_and_points_at_the_first_wrong_cell(shown):
+    run(cell("early-cast", "S[i] = A[i] + B[i]"), namespace())
+    texts = [x.get_text() for x in shown[0].axes.texts]
+    assert texts[-6:] == ["S, yours", "3", "150", "44", "253", "← first wrong cell, [2]"]
+    assert shown[0]._repr_png_()[0].startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("n", "factor"), [(6, 1), (7, 7), (4, 2), (40, 5), (99, 11)])
+def test_the_pattern_that_chooses_the_size_is_the_compilers(n, factor):
+    import kit
+
+    differs = kit.check("strided-producer", n=n, factor=factor).outputs["E"].differs
+    assert set(differs.nonzero()[0]) == course.judges.functions.spoiled_cells(n, factor)
+
+
+def test_a_sloppy_prediction_is_read_or_explained(capsys):
+    for name, letter, start in (
+        ("merge", " B.", "✓"),
+        ("merge", None, "Put"),
+        ("mrege", "b", "There"),
+    ):
+        course.predict(name, letter)
+        assert capsys.readouterr().out.startswith(start)
