@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from kit import bundled
-from kit.errors import KitError
+from kit.lessons import hand_out
 
 DEFAULT_FOLDER = Path("miscompile-lessons")
 FIRST_LESSON = "00_start_here.ipynb"
@@ -19,10 +19,12 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def launch(folder: Path | None, extra: Sequence[str] = ()) -> int:
-    """Copy the lessons to `folder`, and serve them until JupyterLab stops. `extra` goes to it."""
+    """Hand out the lessons to `folder`, and serve them. `extra` goes to JupyterLab."""
     folder = (folder or DEFAULT_FOLDER).expanduser().absolute()
-    copy_lessons(bundled.folder("notebooks"), folder)
+    news = hand_out(bundled.folder("notebooks"), folder)
     print(f"Your lessons are in {folder}. Delete one to get a fresh copy.", file=sys.stderr)
+    for line in news:
+        print(line, file=sys.stderr)
     with TemporaryDirectory(prefix="kit-lab-") as settings:
         _configure(Path(settings), folder)
         from jupyterlab.labapp import LabApp  # reads the environment as it is imported
@@ -32,26 +34,6 @@ def launch(folder: Path | None, extra: Sequence[str] = ()) -> int:
         except SystemExit as stop:
             return stop.code if isinstance(stop.code, int) else int(bool(stop.code))
     return 0
-
-
-def copy_lessons(source: Path, folder: Path) -> None:
-    """Copy the files that `folder` lacks. One that it has may hold a learner's work."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in sorted(source.rglob("*")):
-            relative = path.relative_to(source)
-            litter = any(part.startswith((".", "__pycache__")) for part in relative.parts)
-            copy = folder / relative
-            if path.is_file() and not litter and not os.path.lexists(copy):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                part = copy.with_name(f".{copy.name}.part")  # half a lesson would be kept for good
-                part.write_bytes(path.read_bytes())  # not its mode, which may be read-only
-                part.replace(copy)
-    except OSError as error:
-        raise KitError(
-            f"cannot copy the lessons to {folder} ({error.strerror}); "
-            "name another folder: kit lab FOLDER"
-        ) from None
 
 
 def keep_pictures(model: dict[str, Any], **_: object) -> None:

@@ -1,6 +1,5 @@
 """`kit lab` hands out the lessons, and serves them to their learner alone."""
 
-import errno
 import json
 import os
 import subprocess
@@ -25,38 +24,10 @@ def write(path, text):
     path.write_text(text)
 
 
-def test_lessons_are_copied_whole_and_never_over_a_learners_file(tmp_path):
-    source, folder = tmp_path / "source", tmp_path / "mes leçons"
-    for name in ["a.ipynb", "b.py", "solutions/a.ipynb", "__pycache__/b.pyc", ".checkpoints/a"]:
-        write(source / name, "original")
-    write(folder / "a.ipynb", "edited")
-    lab.copy_lessons(source, folder)
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    assert {path.relative_to(folder).as_posix(): path.read_text() for path in files} == {
-        "a.ipynb": "edited",
-        "b.py": "original",
-        "solutions/a.ipynb": "original",
-    }
-
-
 def test_a_file_in_the_folders_place_is_refused(tmp_path):
     write(tmp_path / "taken", "")
     with pytest.raises(KitError, match="name another folder"):
         lab.launch(tmp_path / "taken")
-
-
-def test_a_full_disk_leaves_no_half_lesson(tmp_path, monkeypatch):
-    def half(path, content):
-        path.write_text("ori")
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    write(tmp_path / "source/a.ipynb", "original")
-    with monkeypatch.context() as full:
-        full.setattr(type(tmp_path), "write_bytes", half)
-        with pytest.raises(KitError, match="No space left"):
-            lab.copy_lessons(tmp_path / "source", tmp_path / "mine")
-    lab.copy_lessons(tmp_path / "source", tmp_path / "mine")
-    assert [path.read_text() for path in (tmp_path / "mine").iterdir()] == ["original"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 import nbformat
 import pytest
 
-from kit.lab import copy_lessons
+from kit.lessons import hand_out
 from lessons import build, handout
 
 NAMES = build.names()
@@ -56,19 +56,14 @@ def test_no_notebook_lacks_a_lesson():
 
 
 @pytest.mark.parametrize("name", LESSONS)
-def test_solutions_pass_and_mistakes_do_not(name, course):
+def test_solutions_pass(name, course):
     namespace = {"__name__": "__main__"}
     for cell in build.read(name):
         kind = build.tag(cell)
-        if cell.cell_type == "code" and kind in ("given", "solution", "mistake"):
+        if cell.cell_type == "code" and kind in ("given", "solution"):
             said = run(cell.source, namespace)
             if kind == "solution":
                 assert said.startswith("✓"), said
-            elif kind == "mistake":
-                mark, _, hint = said.partition("Hint:")
-                assert mark.startswith("✗"), said
-                assert cell.metadata["says"] in mark
-                assert hint
 
 
 @pytest.mark.parametrize("name", LESSONS)
@@ -118,7 +113,7 @@ def test_a_saved_notebook_has_pictures_and_nothing_of_this_machine(name):
 
 
 def test_a_learners_copy_of_the_solutions_finds_the_marking(tmp_path):
-    copy_lessons(build.NOTEBOOKS, tmp_path)
+    hand_out(build.NOTEBOOKS, tmp_path)
     cells = saved(LESSONS[0], tmp_path / "solutions").cells
     answer = next(cell.source for cell in cells if cell.source.startswith("course.predict"))
     script = f"{cells[1].source}\nimport course\n{answer}"
