@@ -77,6 +77,12 @@ class Report:
         return self._diagnosis.outputs
 
     @property
+    def compared(self) -> dict[str, int]:
+        """The sets of inputs, and over them the cells compared, skipped and compared exactly."""
+        compared = self._diagnosis.evidence.compared
+        return {key: getattr(compared, key) for key in ("sets", "cells", "skipped", "exact")}
+
+    @property
     def inputs(self) -> Mapping[str, Array]:
         """The set of inputs that `outputs`, `why` and the pictures are about."""
         base = self._diagnosis.base
@@ -166,6 +172,7 @@ class Report:
         ]
         keys = ("verdict", "compiler", "step", "lowering_pass", "needs", "cause")
         head = {"format": FORMAT} | {key: getattr(self, key) for key in keys}
+        head["compared"] = self.compared
         return head | {"outputs": outputs, "summary": self.summary, "notes": self.notes}
 
     def __repr__(self) -> str:

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_no_false_alarm_on_everyday_kernels(computed, expression, schedule, dtype):
     report = computed(expression, schedule, dtype=dtype)
     assert report.verdict == "right"
-    assert "on 9 sets of inputs" in report.summary
+    assert report.compared["sets"] == (14 if "float" in dtype else 9)
     assert not [note for note in report.notes if "disagree" in note or "Not traced" in note]
 
 
@@ -68,7 +68,8 @@ def test_a_partly_written_output_is_a_note_unless_the_reference_fills_it(kernel)
     half = each("B[i] = A[i]", 4)
     report = kernel(half)
     assert report.verdict == "right"
-    assert report.notes == ["The source itself leaves 4 of the 8 cells of B unwritten."]
+    assert report.notes[0] == "The source itself leaves 4 of the 8 cells of B unwritten."
+    assert report.compared == {"sets": 9, "cells": 36, "skipped": 36, "exact": 36}
     report = kernel(half, reference=lambda A: {"B": A})
     assert (report.verdict, report.cause) == ("source-at-fault", "never-written")
 
@@ -110,7 +111,9 @@ def test_a_fault_is_reported_though_the_output_is_right(kernel):
 def test_an_early_read_that_reaches_no_output_is_a_note(kernel):
     report = kernel(COPY, 'M = T.alloc_buffer((8,), "int32")\nB[0] = M[0]\n' + COPY)
     assert report.verdict == "right"
-    assert report.notes == ["1 read came before any write, but no output depends on that."]
+    assert report.notes == [
+        "In the last stage, 1 read came before any write, but no output depends on that."
+    ]
 
 
 def test_a_compiled_program_that_dies_is_miscompiled(kernel):
@@ -132,13 +135,13 @@ def test_a_fault_that_generated_values_cause_is_undecided(kernel, statement, wor
     assert kernel(each(statement), inputs={"A": [0, 9] * 4}).verdict == "source-at-fault"
 
 
-def test_a_fault_that_a_guessed_size_causes_is_undecided():
+def test_a_size_that_the_kit_chooses_is_large_enough():
     program = """func.func @ninth(%a: memref<?xi32>) -> i32 {
       %x = affine.load %a[8] : memref<?xi32>
       return %x : i32
     }"""
     report = kit.check(program)
-    assert (report.verdict, "Give a_dim0 with --set" in report.summary) == ("undecided", True)
+    assert (report.verdict, report.inputs["a"].size > 8) == ("right", True)
     assert kit.check(program, a_dim0=9).verdict == "right"
     assert kit.check(program, a_dim0=8).verdict == "source-at-fault"
 

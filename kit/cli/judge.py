@@ -13,8 +13,8 @@ from kit.diagnosis import summary
 from kit.diagnosis.diagnosis import Diagnosis, diagnose
 from kit.diagnosis.investigation import Investigation, investigate
 from kit.errors import KitError
-from kit.evidence.comparison import Tolerance
 from kit.evidence.records import Baseline, Failure, Verdict
+from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
 from kit.report import Report
 from kit.sandbox import pool

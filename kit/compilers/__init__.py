@@ -4,6 +4,7 @@ A folder's `COMPILER` is light, and serves in the caller's process. Its `backend
 hang, so only jobs use that.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from kit.nest.outputs import OutputKind
 from kit.script import Functions, Option, Script
 
 DEEPEST = 100  # levels of nesting in a source, counting its function
+_LONGEST_QUOTE = 120
 
 
 class Installed(Protocol):
@@ -101,6 +103,7 @@ class Parameter:
     dtype: str
     shape: tuple[int, ...]
     value: int | float | None = None  # of a scalar, which travels as an array with no axes
+    sizes: tuple[str, ...] = field(default=(), compare=False)  # settings that size it alone
 
 
 @dataclass(frozen=True)
@@ -114,12 +117,23 @@ class Plan:
     parameters: tuple[Parameter, ...] = ()
     settings: Mapping[str, Option] = field(default_factory=dict)  # symbolic sizes and scalars
     payload: Any = None  # the backend's own
+    source_name: str = "the source"  # what a sentence calls that text
+    signed_zeros: bool = False  # the language promises the sign of a zero
 
     def kind(self, output: str) -> OutputKind:
         """A parameter can be called `print#2` too, if two of them are called `print`."""
         if any(parameter.name == output for parameter in self.parameters):
             return OutputKind.PARAMETER
         return OutputKind(output.partition("#")[0])
+
+    def quotes(self, sentences: str) -> Iterator[str]:
+        """Each line that the kit's own sentences mention, with the text that it counts in."""
+        lines = self.source.split("\n")
+        for number in sorted({int(x) for x in re.findall(r"\bline (\d+)", sentences)}):
+            if 0 < number <= len(lines):
+                line = " ".join(lines[number - 1].split())
+                line = line if len(line) <= _LONGEST_QUOTE else f"{line[: _LONGEST_QUOTE - 1]}…"
+                yield f"Line {number} of {self.source_name} is `{line}`."
 
 
 @dataclass(frozen=True)
@@ -129,6 +143,14 @@ class Run:
     outputs: Mapping[str, Array]  # every parameter afterwards, then print#1… and result#0…
     overrun: tuple[str, ...] = ()  # the parameters whose guard cells were overwritten
     died: str = ""  # how, if it did not finish
+
+
+@dataclass(frozen=True)
+class Reordering:
+    """The source with one loop run backwards, which it has promised makes no difference."""
+
+    nest: Body
+    promise: str  # a clause; empty where another order may only break a tie otherwise
 
 
 class Stage(Protocol):
@@ -154,6 +176,12 @@ class Build(Stage, Protocol):
 
     def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
         """Runs on a guarded copy of each set of inputs. It may also die with the process."""
+
+    def unoptimised(self) -> "Build":
+        """The same program, with as few of LLVM's optimisations as can be had."""
+
+    def reorderings(self) -> Iterator[Reordering]:
+        """Loops of kind `parallel` need none: the tracer sees races."""
 
     def code(self) -> str:
         """Generated C, or nothing."""

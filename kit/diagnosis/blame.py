@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 from kit.diagnosis.diagnosis import Diagnosis, diagnose, remembered
@@ -10,11 +11,16 @@ from kit.sandbox.pool import together
 
 
 def _probe(d: Diagnosis, steps: Steps) -> Diagnosis:
-    """Traces are enough, unless only the run showed the mistake."""
+    """Once a run has borne out the trace, traces are enough to place the mistake."""
     if steps == d.steps:
         return d
     only_in_run = d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong
-    return diagnose(d.investigation, set(d.investigation.steps) - set(steps), only_in_run)
+    probe = diagnose(d.investigation, set(d.investigation.steps) - set(steps), only_in_run)
+    if probe.evidence.ran or not probe.evidence.trace_wrong or not d.base.sound:
+        return probe
+    if d.verdict == Verdict.MISCOMPILED:
+        return replace(probe, verdict=Verdict.MISCOMPILED)
+    return diagnose(d.investigation, probe.without)
 
 
 def _probes(d: Diagnosis, choices: Sequence[Steps]) -> Generator[Diagnosis, None, None]:
@@ -35,10 +41,10 @@ def step(d: Diagnosis) -> str | None:
         return None
     guilty = len(d.steps)
     for length in reversed(range(len(d.steps))):
-        verdict = _probe(d, d.steps[:length]).verdict
-        if verdict == Verdict.RIGHT:
+        probe = _probe(d, d.steps[:length])
+        if probe.verdict == Verdict.RIGHT:
             break
-        guilty = length if verdict == Verdict.MISCOMPILED else guilty
+        guilty = length if probe.verdict == Verdict.MISCOMPILED else guilty
     return d.steps[guilty - 1] if guilty else None
 
 
@@ -85,6 +91,17 @@ def lowering_pass(d: Diagnosis) -> str | None:
     if d.verdict != Verdict.MISCOMPILED:
         return None
     return next((x.name or None for x in lowering(d) if x.first_wrong), None)
+
+
+def hidden_fault(d: Diagnosis) -> str:
+    """What the steps had already spoiled, before the lowering pass that makes it show."""
+    question = d.steps, d.evidence.number
+    return d.investigation.answer("promises.hidden_fault", *question, otherwise="")
+
+
+def misuse(d: Diagnosis) -> str:
+    """A sentence, if the mistake needs a step that leaves its legality to the caller."""
+    return next((x.misuse for x in d.base.plan.steps if x.misuse and x.name in needs(d)), "")
 
 
 def role(d: Diagnosis, name: str) -> str:

@@ -45,6 +45,11 @@ class Diagnosis:
         return tuple(name for name in self.investigation.steps if name not in self.asked)
 
     @property
+    def source_alone(self) -> bool:
+        """The fault shows in the source itself. A broken promise shows only once it is believed."""
+        return self.verdict == Verdict.SOURCE_AT_FAULT and not self.base.broken_promise
+
+    @property
     def races(self) -> bool:
         """A race counts in earlier stages only if it survives to the last."""
         traced = self.evidence.traced

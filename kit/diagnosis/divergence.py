@@ -6,17 +6,18 @@ The cause, the summary and the why view all read its result.
 from collections.abc import Callable
 from dataclasses import replace
 
-from kit.diagnosis import provenance
+from kit.diagnosis import incidents, operations, provenance
 from kit.diagnosis.history import Divergence, History, Side, Version
 from kit.evidence.records import Cause
-from kit.trace.record import Event, Flag
+from kit.trace.record import Flag
 from kit.words import bracketed, listed, show
 
 UNLOGGED = Divergence(None, "The trace is too long to log, so the cause is not known.")
 _MOST_STORES = 10_000
 
 
-def from_source(label: str, source: Side | None, compiled: Side | None) -> Divergence:
+def from_source(label: str, source: Side | None, compiled: Side | None, subject: str) -> Divergence:
+    """`subject` names the compiled program at the start of a sentence."""
     if compiled and not source:
         return Divergence(Cause.WRONG_DATAFLOW, f"The source makes no {label}.", compiled.buffer)
     if found := of_state(label, compiled, source.version if source else None):
@@ -31,7 +32,9 @@ def from_source(label: str, source: Side | None, compiled: Side | None) -> Diver
         return replace(compiled.at(Cause.WRONG_DATAFLOW, text), source=(source.version,))
     if apart := provenance.difference(source, compiled):
         return _other_cells(label, source, compiled, apart)
-    text = f"{label} is made from the same cells as in the source, by other operations."
+    if found := operations.difference(label, source, compiled, subject):
+        return found
+    text = f"{label} is made from the same cells as in the source, by too many operations to log."
     return compiled.at(Cause.WRONG_ARITHMETIC, text)
 
 
@@ -79,9 +82,17 @@ def of_state(label: str, side: Side | None, due: Version | None) -> Divergence |
 
 def _of_undefined(label: str, side: Side) -> Divergence:
     history, origin = side
+    if history.trace.log and (term := operations.undefined_origin(side)) and term.site:
+        where = history.trace.where(term.site, ())
+        text = f"{label} is undefined: it comes from {operations.undefined_noun(term.site, term)}"
+        return side.at(Cause.UNDEFINED_VALUE, f"{text}{bracketed(where)}.", term.version)
     while bad := [x for x in history.parents(origin) if x.bad]:
         origin = bad[0]
     trace, buffer = history.trace, history.allocation(origin).name
+    made = trace.sites[history.allocation(origin).site]
+    if made.why and not origin.lost and not origin.state & Flag.PRESENT:
+        text = f"{label} is undefined: it comes from {made.why}{bracketed(trace.where(made, ()))}."
+        return side.at(Cause.UNDEFINED_VALUE, text, origin)
     if origin.state & Flag.OUTSIDE:
         cause, trouble = Cause.OUT_OF_BOUNDS, f"is outside {buffer}"
     elif origin.state & Flag.FREED:
@@ -93,11 +104,9 @@ def _of_undefined(label: str, side: Side) -> Divergence:
     if not origin.read and not origin.wrote:
         return side.at(Cause.NEVER_WRITTEN, f"Nothing writes {label}.")
     if origin.wrote and origin.state & Flag.PRESENT and not origin.lost:  # no load brought it in
-        if not (early := trace.first(Event.EARLY_READ)):
-            return side.at(cause, f"{label} is made from an undefined value.", origin)
-        buffer = trace.blocks[early.block].name
-        text = f"{label} is made from a cell of {buffer} that {trouble}."
-        return replace(side.at(cause, text, origin), buffer=buffer, time=early.time)
+        found = incidents.first_undefined(trace)
+        text = f"{label} is made from {found.sentence}."
+        return replace(found, sentence=text, compiled=side.path(origin))
     cell, where = history.label(origin), bracketed(trace.where_at(origin.read))
     text = f"{label} is made from {'its own old value' if cell == label else cell}, which {trouble}"
     loops = [trace.loops[k].name for k in trace.sites[history.allocation(origin).site].loops]

@@ -1,10 +1,11 @@
 """Puts a diagnosis to the explainer: which stages, and which cells."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from kit.diagnosis import divergence, incidents, stages, why
+from kit.diagnosis import blame, divergence, incidents, stages, why
 from kit.diagnosis.diagnosis import Cell, Diagnosis, remembered
 from kit.diagnosis.history import Divergence, History, Side
 from kit.diagnosis.stages import SOURCE
@@ -22,7 +23,9 @@ _VAGUE = (Cause.WRONG_DATAFLOW, Cause.WRONG_ARITHMETIC, None)  # in the order of
 @remembered
 def mistake(d: Diagnosis) -> Divergence | None:
     """The first fault of the stage in focus, or else the plainest divergence of its wrong cells."""
-    at_fault = d.verdict == Verdict.SOURCE_AT_FAULT and d.base.expected and not d.base.unsupported
+    if d.base.broken_promise:
+        return Divergence(Cause.BROKEN_PROMISE, d.base.broken_promise)
+    at_fault = d.source_alone and d.base.expected and not d.base.unsupported
     if not at_fault and not (d.verdict == Verdict.MISCOMPILED and d.evidence.trace_wrong):
         return None
     focus = stages.focus(d)
@@ -36,7 +39,7 @@ def mistake(d: Diagnosis) -> Divergence | None:
         return incidents.describe(traced.trace, faults[0], history)
     source = stages.recording(d, SOURCE).traced
     theirs = History(source.trace) if source else None
-    found = [_diverge(d, theirs, history, traced, cell) for cell in _sample(traced)]
+    found = [_diverge(d, focus, theirs, history, traced, cell) for cell in _sample(traced)]
     return min(found, key=lambda x: _VAGUE.index(x.cause) if x.cause in _VAGUE else -1)
 
 
@@ -47,7 +50,7 @@ def cause(d: Diagnosis) -> Cause | None:
 
 def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
     """The history of one cell of a buffer, in the source and in the compiled program."""
-    alone = d.verdict == Verdict.SOURCE_AT_FAULT
+    alone = d.source_alone
     stage = SOURCE if alone else _stage_for(d, (name, flat))
     theirs, ours = stages.history(d, SOURCE), stages.history(d, stage)
     traced = stages.recording(d, stage).traced
@@ -63,23 +66,27 @@ def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
         values = {show(x.version.value) if x else None for x in (source, compiled)}
         wrong = not alone and len(values) > 1
     if wrong:
-        found = _diverge(d, theirs, ours, traced, (name, flat))
+        found = _diverge(d, stage, theirs, ours, traced, (name, flat))
     else:
         found = divergence.of_right_cell(label, source, compiled)
-    return why.tell(label, source, compiled, "" if alone else stage.name, found)
+    told = why.tell(label, source, compiled, "" if alone else stage.name, found)
+    said = " ".join([found.sentence, *(line.note for line in told.source + told.compiled)])
+    return replace(told, quotes=tuple(d.base.plan.quotes(said)))
 
 
 def _diverge(
-    d: Diagnosis, theirs: History | None, ours: History, traced: Traced, cell: Cell
+    d: Diagnosis, stage: Stage, theirs: History | None, ours: History, traced: Traced, cell: Cell
 ) -> Divergence:
     shape = _shape(theirs or ours, traced, cell[0])
     label, side = cell_name(cell[0], shape, cell[1]), _side(ours, cell[0], shape, cell[1])
-    if d.verdict == Verdict.SOURCE_AT_FAULT:
+    if d.source_alone:
         uses_more = d.investigation.reference_uses_more
         return divergence.from_reference(label, side, lambda used: uses_more(cell, used))
     if not theirs:
         return divergence.of_state(label, side, None) or divergence.UNLOGGED
-    return divergence.from_source(label, _side(theirs, cell[0], shape, cell[1]), side)
+    guilty = stage.depth or stage.name == blame.step(d)
+    subject = f"After {stage.name} it" if guilty else "The compiled program"
+    return divergence.from_source(label, _side(theirs, cell[0], shape, cell[1]), side, subject)
 
 
 def _sample(traced: Traced) -> Iterator[Cell]:

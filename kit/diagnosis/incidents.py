@@ -1,6 +1,9 @@
 """Words a fault that the tracer caught in the act."""
 
+from dataclasses import replace
+
 from kit.diagnosis.history import Divergence, History
+from kit.diagnosis.operations import undefined_noun
 from kit.evidence.records import Cause
 from kit.trace.record import Event, Incident, Site, Trace, cell_name
 from kit.words import bracketed, shape_text
@@ -21,11 +24,13 @@ def describe(trace: Trace, fault: Incident, history: History | None = None) -> D
             sentence = f"{access} is outside {view}{block.name}, of shape {shape}."
             return found(Cause.OUT_OF_BOUNDS, sentence)
         case Event.FREED:
-            return found(
-                Cause.USE_AFTER_FREE,
-                f"{access} comes after the dealloc{_line(trace.sites[fault.other])}, which ended "
-                f"the allocation made{_line(trace.sites[block.site]) or ' by a step'}.",
-            )
+            freed, made = trace.sites[fault.other], trace.sites[block.site]
+            if freed.line and freed.line == made.line:  # what a step adds takes an old line
+                rest = f"the dealloc. That and the allocation were both made for line {made.line}"
+            else:
+                rest = f"the dealloc{_line(freed)}, which ended the allocation made"
+                rest += _line(made) or " by a step"
+            return found(Cause.USE_AFTER_FREE, f"{access} comes after {rest}.")
         case Event.BAD_FREE:
             return found(Cause.USE_AFTER_FREE, f"{access} frees memory that is not its to free.")
         case Event.RACE:
@@ -38,19 +43,33 @@ def describe(trace: Trace, fault: Incident, history: History | None = None) -> D
                 Cause.WRONG_DATAFLOW, f"A store{where} writes into the constant {block.name}."
             )
         case Event.UNDEFINED_CHOICE:
-            early = trace.first(Event.EARLY_READ) or fault
-            name = trace.blocks[early.block].name
-            sentence = f"A cell of {name} that nothing wrote decides a branch or an address{where}."
-            return Divergence(Cause.READ_BEFORE_WRITE, sentence, name, early.time)
+            origin = first_undefined(trace)
+            sentence = f"A branch, an address or a divisor{where} depends on {origin.sentence}."
+            return replace(origin, sentence=sentence)
         case Event.DIVISION:
             return found(
                 Cause.WRONG_ARITHMETIC, f"An integer division{where} is by zero, or overflows."
             )
+        case Event.PROMISE | Event.PRECONDITION:
+            return found(Cause.BROKEN_PROMISE, f"{site.why}, but that is false{where}.")
         case Event.ASSERTION:
             return found(Cause.WRONG_ARITHMETIC, f"An assertion{where} fails.")
     return found(
         Cause.WRONG_ARITHMETIC, f"A loop{where} has a bound or a step that makes no sense."
     )
+
+
+def first_undefined(trace: Trace) -> Divergence:
+    """The first undefined value of a trace. Its `sentence` is only a noun."""
+    first = next((x for x in trace.incidents if x.event in (Event.EARLY_READ, Event.POISON)), None)
+    if not first:
+        return Divergence(Cause.READ_BEFORE_WRITE, "an undefined value")
+    block, site = trace.blocks[first.block], trace.sites[first.site]
+    if first.event == Event.EARLY_READ and not (site := trace.sites[block.site]).why:
+        noun = f"a cell of {block.name} that nothing has written yet"
+        return Divergence(Cause.READ_BEFORE_WRITE, noun, block.name, first.time)
+    noun = f"the undefined result of {undefined_noun(site)}{bracketed(trace.where(site, ()))}"
+    return Divergence(Cause.UNDEFINED_VALUE, noun, block.name, first.time)
 
 
 def _access(trace: Trace, fault: Incident, history: History | None) -> str:

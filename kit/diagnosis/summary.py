@@ -7,7 +7,7 @@ from kit.diagnosis import blame, explain
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.comparison import agree, is_float
 from kit.evidence.records import Cause, Verdict
-from kit.words import counted, listed
+from kit.words import counted, listed, sentence
 
 _COUNTED = (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT, Verdict.RIGHT)
 # What a case folder can state, and how each is measured.
@@ -53,23 +53,38 @@ def _cells(d: Diagnosis) -> str:
 def explanation(d: Diagnosis) -> Iterator[str]:
     """The sentences after the headline."""
     wrong = any(x.wrong for x in d.outputs.values())
-    if wrong and d.reason:
+    if wrong and d.reason and d.verdict in _COUNTED:
         yield d.reason
     if mistake := explain.mistake(d):
         yield mistake.sentence
+    yield from (blamed := list(_who(d)))
+    said = d.reason if d.base.doubt else " ".join([mistake.sentence, *blamed]) if mistake else ""
+    yield from d.base.plan.quotes(said)
+
+
+def _who(d: Diagnosis) -> Iterator[str]:
     if d.verdict == Verdict.SOURCE_AT_FAULT and d.base.unsupported:
         yield "With no trace, the kit cannot rule out the compiler's own lowering."
     elif d.verdict == Verdict.SOURCE_AT_FAULT:
         yield "That is so before any step, so the compiler is not to blame."
-    if lowering_pass := blame.lowering_pass(d):
-        lead = "As scheduled" if d.steps else "As written"
-        yield f"{lead}, the program is right; it goes wrong in the lowering pass {lowering_pass}."
-    elif d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong and d.evidence.traced:
+    if d.verdict != Verdict.MISCOMPILED:
+        return
+    step, lowering_pass = blame.step(d), blame.lowering_pass(d)
+    if lowering_pass and step and (fault := blame.hidden_fault(d)):
+        yield f"After {d.steps[-1]} the outputs are still right, but the program is not. {fault}"
+        yield f"So {step} made the mistake, and the lowering pass {lowering_pass} only exposed it."
+    elif lowering_pass:
+        lead = f"After {d.steps[-1]}" if d.steps else "As written"
+        led = f", and {step} only led there" if step else ""
+        yield f"{lead} the program is sound. The lowering pass {lowering_pass} is at fault{led}."
+    elif not d.evidence.trace_wrong and d.evidence.traced:
         yield "The last stage that the kit can trace is right, so the mistake comes after it."
-    if d.verdict == Verdict.MISCOMPILED and d.steps and not blame.step(d):
+    if d.steps and not step:
         yield "It is wrong with no steps too."
     elif len(d.steps) > len(blame.needs(d)) > 0:
         yield f"It takes only {listed(blame.needs(d))}."
+    if misuse := blame.misuse(d):
+        yield f"{sentence(misuse)} So this is a misuse of the step, and no bug to report."
 
 
 def notes(d: Diagnosis) -> Iterator[str]:
@@ -91,7 +106,13 @@ def notes(d: Diagnosis) -> Iterator[str]:
         and evidence.traced
         and (early := evidence.traced.trace.early_reads)
     ):
-        yield f"{counted(early, 'read')} came before any write, but no output depends on that."
+        reads = f"In the last stage, {counted(early, 'read')} came before any write"
+        yield f"{reads}, but no output depends on that."
+    if d.verdict == Verdict.RIGHT and (skipped := evidence.compared.skipped):
+        yield (
+            f"Over all the sets, {skipped} of {skipped + evidence.compared.cells} cells were not "
+            "compared: the source leaves them unwritten, or allows more than one result."
+        )
     if d.verdict != Verdict.SOURCE_AT_FAULT and (apart := _disagreement(d)):
         yield f"The run and the last stage's trace disagree on {counted(apart, 'defined cell')}."
     if any(is_float(x.expected) for x in d.outputs.values()):

@@ -12,19 +12,25 @@ def decide(base: Baseline, evidence: Evidence) -> tuple[Verdict, str]:
     """The verdict, and a sentence on it where the cells do not speak for themselves."""
     if base.doubt:
         return Verdict.UNDECIDED, _doubt(base.doubt)
-    if base.faulty:  # whatever the steps then do, the compiler is not accused
+    # On inputs that meet its preconditions, the source faults, lets an undefined value out,
+    # breaks a promise or differs from its reference. The compiler is then not accused.
+    if base.faulty:
         return Verdict.SOURCE_AT_FAULT, base.flaw or _mishap(base, evidence)
     if failure := base.failure or evidence.failure:
         return _not_built(failure), sentence(failure.message)
     if evidence.stop == "died" and evidence.phase == Phase.COMPILING:
         return Verdict.CRASHED, f"The compiler died ({evidence.how})."
-    if (mishap := _mishap(base, evidence)) or evidence.some_run_wrong:
+    # The source is sound, and a real run shows a difference, a death or a hang,
+    mishap = _mishap(base, evidence)
+    if (mishap or evidence.some_run_wrong) and not evidence.disputed:
         return Verdict.MISCOMPILED, mishap
-    if _trace_suffices(evidence):
+    # or the trace shows a memory fault or a race that the source lacks.
+    if evidence.traced and evidence.traced.shows_memory_fault:
         return Verdict.MISCOMPILED, _cut_short(base, evidence)
-    if missing := _cut_short(base, evidence) or _unconfirmed(evidence):
-        return Verdict.UNDECIDED, missing
-    return Verdict.RIGHT, ""
+    # Every step was applied and every output compared, and the comparison could have failed.
+    if not (missing := _missing(base, evidence)):
+        return Verdict.RIGHT, ""
+    return Verdict.UNDECIDED, missing
 
 
 def _doubt(doubt: Doubt) -> str:
@@ -55,16 +61,6 @@ def _mishap(base: Baseline, evidence: Evidence) -> str:
     return ""
 
 
-def _trace_suffices(evidence: Evidence) -> bool:
-    """A fault or stale memory can give the right output by luck. Defined values cannot."""
-    if not (traced := evidence.traced) or not traced.wrong:
-        return False
-    if traced.trace.faults or evidence.stop:
-        return bool(traced.trace.faults)
-    stale = any((x.undefined & x.differs).any() for x in traced.outputs.values())
-    return stale or not evidence.ran
-
-
 def _cut_short(base: Baseline, evidence: Evidence) -> str:
     if evidence.stop == "died":
         return f"The tracer died ({evidence.how})."
@@ -72,7 +68,26 @@ def _cut_short(base: Baseline, evidence: Evidence) -> str:
     return f"{who} reached {base.limits.reached(evidence.stop)}." if evidence.stop else ""
 
 
-def _unconfirmed(evidence: Evidence) -> str:
-    if not evidence.trace_wrong:
-        return ""
-    return "The run is right but the trace of the last stage is not, so neither can be trusted."
+def _missing(base: Baseline, evidence: Evidence) -> str:
+    """What keeps the verdict from being `right`, and how to supply it."""
+    if evidence.disputed:
+        return (
+            "The trace and the real run of the untouched source disagree, and nothing else says "
+            "which is right; define reference()."
+        )
+    if stopped := _cut_short(base, evidence):
+        return stopped
+    if evidence.trace_wrong:
+        return (
+            "The run is right but the trace of the last stage is not, so neither can be trusted. "
+            "Other inputs() may show which is."
+        )
+    for step in base.plan.steps:
+        if step.unchecked and step.name in evidence.steps:
+            return sentence(step.unchecked)
+    if loose := sorted(evidence.compared.loose - evidence.compared.checked):
+        return (
+            f"On these inputs, rounding error could explain almost any value of {listed(loose)}. "
+            "Give inputs() with a few small integers, or set --rtol."
+        )
+    return "" if evidence.compared.cells else "No cell could be compared; other inputs() may help."

@@ -31,6 +31,7 @@ class Explanation:
     compiled: tuple[Line, ...]
     stage: str  # of the compiled side
     parting: str  # the sentence on where the histories diverge
+    quotes: tuple[str, ...] = ()  # the lines of the user's text that it speaks of
 
     def __repr__(self) -> str:
         return self.text(120)
@@ -40,11 +41,12 @@ class Explanation:
         left = ["  source", *map(str, self.source)] if self.source else []
         right = [f"  compiled, after {self.stage}", *map(str, self.compiled)]
         if not self.source or not self.compiled:
-            return "\n".join([*(right if self.compiled else left), self.parting]).rstrip()
-        width = max(map(len, left)) + 2
-        rows = [f"{a:{width}}{b}".rstrip() for a, b in zip_longest(left, right, fillvalue="")]
-        fits = max(map(len, rows)) <= columns
-        return "\n".join([*(rows if fits else left + right), self.parting])
+            rows = right if self.compiled else left
+        else:
+            width = max(map(len, left)) + 2
+            rows = [f"{a:{width}}{b}".rstrip() for a, b in zip_longest(left, right, fillvalue="")]
+            rows = rows if max(map(len, rows)) <= columns else left + right
+        return "\n".join(filter(None, [*rows, self.parting, *self.quotes]))
 
 
 def tell(

@@ -1,48 +1,25 @@
-"""Which cells are wrong."""
+"""Which cells are wrong, and how strictly each was compared."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import TypeVar
 
 import numpy as np
 
-from kit.compilers import Run
 from kit.compilers.poison import is_poison
+from kit.evidence import tolerance
 from kit.nest.language import Array
-from kit.trace.record import Cells, Flag, Trace
+from kit.trace.record import Cells, Flag, Trace, cell_name
 
-ULPS, BOUNDS = 32, 4  # see Tolerance.describe
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Tolerance:
-    rtol: float | None = None
-    atol: float | None = None
-
-    @property
-    def given(self) -> bool:
-        return self.rtol is not None or self.atol is not None
-
-    def allowance(self, values: Array, dtype: np.dtype, rounding: Array | None) -> Array:
-        """How far a float may be from each of `values`. `rounding` is the tracer's error bound."""
-        size = np.abs(values.astype("f8"))
-        kind = np.finfo(dtype)
-        if self.given:
-            return np.asarray((self.atol or 0) + (self.rtol or 0) * size)
-        if rounding is None:
-            largest = size[np.isfinite(size)].max(initial=0)
-            return np.asarray(float(kind.eps) ** 0.5 * (size + largest / 8))
-        bound = np.nan_to_num(rounding, nan=0, posinf=0)
-        return np.asarray(ULPS * float(kind.eps) * size + BOUNDS * bound + float(kind.tiny))
-
-    def describe(self, traced: bool) -> str:
-        if self.given:
-            return f"Floats may differ by {self.atol or 0:g} + {self.rtol or 0:g} × their size."
-        if not traced:
-            return "Floats may differ by √ε × (their size + an eighth of the largest)."
-        return (
-            f"Floats may differ by {ULPS} ε × their size, plus {BOUNDS} × the rounding error "
-            "that the source's own arithmetic can gather."
-        )
+class Rigour(IntEnum):
+    SKIPPED = 0  # the language allows several results
+    LOOSE = 1  # it differs, within a tolerance so wide that a mistake could hide in it
+    CLOSE = 2
+    EXACT = 3
 
 
 @dataclass(frozen=True)
@@ -50,9 +27,29 @@ class Expected:
     """What an output should hold."""
 
     values: Array
-    tolerance: Array | None  # for floats
     unspecified: Array  # cells with no promised value
     undefined: Array  # cells that the source makes from nothing: no value is right
+    tolerance: Array | None = None  # for floats
+    # With a computed tolerance: the source's tight bound on rounding, and the most to allow.
+    rounding: Array | None = None
+    widest: Array | None = None
+    signed_zeros: bool = False
+    unordered: bool = False  # it is printed by a parallel loop
+
+    def sharpened(self, cells: Cells, got: Array) -> "Expected":
+        """With the tolerance that the compiled program's own trace allows, where that is less."""
+        if self.rounding is None or self.widest is None or self.tolerance is None:
+            return self
+        if not cells.values.shape == got.shape == self.values.shape or not is_float(cells.values):
+            return self
+        bound = self.rounding + np.nan_to_num(cells.rounding, posinf=0)
+        tight = np.minimum(self.widest, tolerance.between(self.values, bound))
+        # Machine code may round otherwise than its trace did, and then the bound says nothing.
+        holds = agree(cells.values, got, None) | ~agree(self.values, cells.values, tight)
+        usual = np.where(cells.rounding > 0, self.widest, self.tolerance)
+        overflowed = cells.has(Flag.UNSPECIFIED) & ~np.isfinite(cells.values) & (self.widest > 0)
+        allowed = np.where(holds, tight, usual)
+        return replace(self, tolerance=allowed, unspecified=self.unspecified | overflowed)
 
 
 @dataclass(frozen=True)
@@ -66,6 +63,7 @@ class Comparison:
     undefined: Array  # cells of `got` that hold stale memory or poison
     missing: Array  # cells that `got` lacks
     unexpected: Array  # cells that `expected` has no value for
+    rigour: Array
 
     @property
     def size(self) -> int:
@@ -74,6 +72,13 @@ class Comparison:
     @property
     def wrong(self) -> int:
         return int(self.differs.sum())
+
+    def label(self, flat: int) -> str:
+        return cell_name(self.name, self.differs.shape, flat)
+
+    def skipping(self, cells: Array) -> "Comparison":
+        rigour = np.where(cells, Rigour.SKIPPED, self.rigour)
+        return replace(self, differs=np.asarray(self.differs & ~cells), rigour=rigour)
 
 
 def is_float(values: Array) -> bool:
@@ -96,63 +101,83 @@ def aligned(
     return np.pad(array, growth, constant_values=fill)
 
 
-def compare(
-    name: str, expected: Expected | None, got: Array | None, stale: Array | None
-) -> Comparison:
+def compare(name: str, due: Expected | None, got: Array | None, stale: Array | None) -> Comparison:
     """`stale` marks the cells of `got` that are known to hold nothing of the program's."""
-    if expected is None or got is None:
-        return _one_sided(name, expected, got, stale)
+    if due is None or got is None:
+        return _one_sided(name, due, got, stale)
     stale = np.zeros(got.shape, bool) if stale is None or stale.size != got.size else stale
-    due_shape = expected.values.shape
-    if got.size == expected.values.size and got.ndim != len(due_shape):
+    due_shape = due.values.shape
+    if got.size == due.values.size and got.ndim != len(due_shape):
         got = got.reshape(due_shape)
     got_shape = got.shape
 
-    def of_expected(array: Array, fill: bool = False) -> Array:
+    def of_due(array: Array, fill: bool = False) -> Array:
         return aligned(array, due_shape, got_shape, fill)
 
     def of_got(array: Array, fill: bool = False) -> Array:
         return aligned(array.reshape(got_shape), got_shape, due_shape, fill)
 
-    values, got, stale = of_expected(expected.values), of_got(got), of_got(stale)
+    values, got, stale = of_due(due.values), of_got(got), of_got(stale)
     missing = of_got(np.zeros(got_shape, bool), fill=True)
-    unexpected = of_expected(expected.undefined, fill=True)
-    same = agree(
-        values, got, None if expected.tolerance is None else of_expected(expected.tolerance)
-    )
-    differs = ((~same | stale) & ~of_expected(expected.unspecified)) | missing | unexpected
-    arrays = (values, got, differs, stale, missing, unexpected)
+    unexpected, skipped = of_due(due.undefined, fill=True), of_due(due.unspecified)
+    allowed = None if due.tolerance is None else of_due(due.tolerance)
+    same, rigour = agree(values, got, allowed), np.full(values.shape, Rigour.EXACT, "i1")
+    if allowed is not None:
+        rigour[allowed > 0] = Rigour.CLOSE
+    if allowed is not None and due.rounding is not None:
+        wide = allowed > tolerance.size(values).max(initial=0) / 2
+        rigour[same & wide & ~agree(values, got, None)] = Rigour.LOOSE
+        if due.signed_zeros and is_float(got):
+            zeros = (values == 0) & (got == 0) & of_due(due.rounding == 0)
+            same = same & ~(zeros & (np.signbit(values) != np.signbit(got)))
+    rigour[skipped] = Rigour.SKIPPED
+    differs = ((~same | stale) & ~skipped) | missing | unexpected
+    arrays = (values, got, differs, stale, missing, unexpected, rigour)
     return Comparison(name, *map(np.asarray, arrays))
 
 
-def agree(expected: Array, got: Array, tolerance: Array | None) -> Array:
+def agree(expected: Array, got: Array, allowed: Array | None) -> Array:
     """Cell by cell. NaN equals NaN."""
-    with np.errstate(all="ignore"):
-        if tolerance is not None:
-            a, b = expected.astype("f8"), got.astype("f8")
-            close = np.isfinite(a) & (abs(a - b) <= tolerance)
-            return np.asarray(close | (a == b) | (np.isnan(a) & np.isnan(b)))
-        if is_float(got) or is_float(expected):
-            return np.asarray(expected == got)
+    if not is_float(got) and not is_float(expected):
         # A printed integer may have been widened, with or without its sign.
         narrow = min(expected.dtype, got.dtype, key=lambda kind: kind.itemsize)
         return np.asarray(expected.astype(narrow) == got.astype(narrow))
+    with np.errstate(all="ignore"):
+        same = (expected == got) | (np.isnan(expected) & np.isnan(got))
+        if allowed is None:
+            return np.asarray(same)
+        gap = abs(expected.astype("f8") - got.astype("f8"))
+        return np.asarray(same | (gap <= allowed) | np.isinf(allowed))
 
 
 def _one_sided(
-    name: str, expected: Expected | None, got: Array | None, stale: Array | None
+    name: str, due: Expected | None, got: Array | None, stale: Array | None
 ) -> Comparison:
     """A print that is missing, or one too many. Even an empty one counts as a wrong cell."""
-    values = expected.values if expected else got
+    values = due.values if due else got
     assert values is not None
     if not values.size:
         values, stale = np.zeros((), values.dtype), None
-    zeros = np.zeros_like(values)
+    zeros, exact = np.zeros_like(values), np.full(values.shape, Rigour.EXACT, "i1")
     every, none = np.ones(values.shape, bool), np.zeros(values.shape, bool)
-    if expected:
-        return Comparison(name, values, zeros, every, none, missing=every, unexpected=none)
+    if due:
+        return Comparison(name, values, zeros, every, none, every, none, exact)
     stale = none if stale is None else np.asarray(stale)
-    return Comparison(name, zeros, values, every, stale, missing=none, unexpected=every)
+    return Comparison(name, zeros, values, every, stale, none, every, exact)
+
+
+def in_source_order(
+    expected: Mapping[str, Expected], outputs: Mapping[str, T], values: Callable[[T], Array]
+) -> dict[str, T]:
+    """Parallel iterations may print in any order, so those prints are paired by their values."""
+
+    def key(name: str, array: Array) -> tuple[object, ...]:
+        return name.partition("#")[0], array.shape, np.nan_to_num(array).ravel().tolist()
+
+    names = [name for name, x in expected.items() if x.unordered and name in outputs]
+    places = sorted(names, key=lambda name: key(name, expected[name].values))
+    prints = sorted(names, key=lambda name: key(name, values(outputs[name])))
+    return {**outputs, **{place: outputs[name] for place, name in zip(places, prints, strict=True)}}
 
 
 def judge_trace(expected: Mapping[str, Expected], trace: Trace) -> dict[str, Comparison]:
@@ -164,14 +189,16 @@ def judge_trace(expected: Mapping[str, Expected], trace: Trace) -> dict[str, Com
     return result
 
 
-def judge_run(expected: Mapping[str, Expected], run: Run) -> dict[str, Comparison]:
+def judge_run(
+    expected: Mapping[str, Expected], outputs: Mapping[str, Array]
+) -> dict[str, Comparison]:
     result = {}
-    for name in {**expected, **run.outputs}:
-        got, want = run.outputs.get(name), expected.get(name)
+    for name in {**expected, **outputs}:
+        got, due = outputs.get(name), expected.get(name)
         stale = None if got is None else is_poison(got)
-        if stale is not None and want and want.values.shape == stale.shape:
-            stale = stale & ~is_poison(want.values)
-        result[name] = compare(name, want, got, stale)
+        if stale is not None and due and due.values.shape == stale.shape:
+            stale = stale & ~is_poison(due.values)
+        result[name] = compare(name, due, got, stale)
     return result
 
 

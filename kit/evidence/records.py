@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from kit.compilers import Crashed, Plan, Refused, Unrunnable
-from kit.evidence.comparison import Comparison, Expected, Tolerance, any_wrong
+from kit.evidence.comparison import Comparison, Expected, Rigour, any_wrong
+from kit.evidence.tolerance import Tolerance
 from kit.nest.language import Array
 from kit.nest.printer import Row
 from kit.sandbox import Limits
 from kit.script import Option
-from kit.trace.record import Trace
+from kit.trace.record import Event, Trace
 
 Steps = tuple[str, ...]
+_MEMORY_FAULTS = {Event.OUTSIDE, Event.FREED, Event.RACE, Event.BAD_FREE, Event.CONSTANT_WRITE}
 
 
 class Verdict(StrEnum):
@@ -77,13 +79,23 @@ class Baseline:
     generated: frozenset[str] = frozenset()  # parameters whose values the kit chose
     guessed: frozenset[str] = frozenset()  # sizes and scalars that the kit chose
     outputs: tuple[str, ...] = ()
+    special: int | None = None  # the set with NaN and infinity
+    has_reference: bool = False
+    after: Plan | None = None  # the program that the one step makes, if it was given as text
     faulty: bool = False  # the source is itself at fault, on the one set that is kept
     flaw: str = ""  # a sentence on that, where the cells do not speak for themselves
+    broken_promise: str = ""  # a sentence, if that is its only fault
     failure: Failure | None = None
     doubt: Doubt | None = None
     unsupported: str = ""  # the construct that kept the tracer from the source
     seconds: float = 0  # that one trace of the source took
     notes: tuple[str, ...] = ()
+
+    @property
+    def varied(self) -> bool:
+        """Whether the kit chose the values of an array that the source may read."""
+        scalars = {p.name for p in self.plan.parameters if p.value is not None}
+        return bool(self.generated - self.uninitialised - scalars)
 
     @property
     def sound(self) -> bool:
@@ -98,6 +110,16 @@ class Traced:
     trace: Trace
     outputs: Mapping[str, Comparison]
     wrong: bool
+
+    @property
+    def shows_memory_fault(self) -> bool:
+        """Or a race. Such a fault can leave the output right by luck, so it needs no run."""
+        events = {x.event for x in self.trace.incidents}
+        stale = any((x.undefined & x.differs).any() for x in self.outputs.values())
+        by_poison = Event.POISON in events and Event.EARLY_READ not in events
+        return bool(events & _MEMORY_FAULTS) or (
+            (stale or Event.UNDEFINED_CHOICE in events) and not by_poison
+        )
 
 
 @dataclass(frozen=True)
@@ -114,6 +136,31 @@ class Ran:
         return bool(self.died or self.overrun or any_wrong(self.outputs))
 
 
+@dataclass(frozen=True)
+class Compared:
+    """How much evidence there is. The counts are of the outputs' cells, over all the sets."""
+
+    sets: int = 0
+    cells: int = 0  # on which the comparison could have failed
+    skipped: int = 0
+    exact: int = 0  # of `cells`, those with no tolerance
+    loose: frozenset[str] = frozenset()  # outputs with a difference that may be rounding, or not
+    checked: frozenset[str] = frozenset()  # outputs with a cell in `cells`, other than a zero
+
+    def plus(self, outputs: Mapping[str, Comparison], names: Sequence[str]) -> "Compared":
+        own = [outputs[name] for name in names if name in outputs]
+        counts = [sum(int((x.rigour == rigour).sum()) for x in own) for rigour in Rigour]
+        skipped, loose, close, exact = counts
+        return Compared(
+            self.sets + 1,
+            self.cells + close + exact,
+            self.skipped + skipped + loose,
+            self.exact + exact,
+            self.loose | {x.name for x in own if (x.rigour == Rigour.LOOSE).any()},
+            self.checked | {x.name for x in own if x.expected[x.rigour >= Rigour.CLOSE].any()},
+        )
+
+
 class Phase(Enum):
     COMPILING = auto()
     TRACING = auto()
@@ -126,6 +173,7 @@ class Evidence:
     """What is known after some steps. If the job ends early, `phase` says at what."""
 
     phase: Phase = Phase.COMPILING
+    steps: Steps = ()  # those that were applied
     dropped: Mapping[str, str] = field(default_factory=dict)
     failure: Failure | None = None
     lowered: bool = False  # the compiler has lowering passes of its own
@@ -133,6 +181,8 @@ class Evidence:
     traced: Traced | None = None
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
+    disputed: bool = False  # so is the source's own run, and no third witness backs its trace
+    compared: Compared = Compared()
     stop: str = ""  # time, memory or died, if the job did not finish
     how: str = ""  # it died
 

@@ -1,19 +1,27 @@
 """The first job on an experiment: plan it, choose its inputs, and study its source."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from math import prod
 
 from kit import compilers
 from kit.compilers import Plan, Refused, Unrunnable, registry
 from kit.errors import KitError, unknown
-from kit.evidence.comparison import Tolerance
 from kit.evidence.records import Baseline, Failure
+from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
-from kit.jobs import inputs, source_runs, source_traces
-from kit.nest.language import Array, Unsupported
-from kit.script import Functions
-from kit.trace.tracer import Tracer
+from kit.jobs import inputs, preconditions, source_runs
+from kit.jobs.inputs import InputSet
+from kit.jobs.source_traces import Study, guesses
+from kit.nest.language import Unsupported
+from kit.script import Functions, Option
+from kit.trace.record import Trace
+
+Planned = tuple[Baseline, list[InputSet]]
+Attempt = tuple[Study, list[InputSet], Trace]  # with the trace of its first set
+_MOST_CHANGES, _MOST_TRIES = 6, 12  # of the kit's own sizes; and candidates for each change
 
 
 def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]:
@@ -23,49 +31,79 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
     yield (base := Baseline(Plan(likely.name, version), {}, experiment.limits, tolerance))
     try:
         functions = experiment.script.load(experiment.options)
-        compiler, program = registry.program(experiment, functions, version)
-        own = (
-            functions.call("inputs", {"release": version or None}) if "inputs" in functions else {}
-        )
-        given = inputs.as_arrays("inputs()", own) | inputs.as_arrays("inputs", experiment.inputs)
-        plan = compilers.backend(compiler.name).plan(experiment, functions, program, given)
+        plan = _planner(base, experiment, functions, version)
+        base, sets = plan({})
     except Refused as error:
         yield replace(base, failure=Failure.of(error))
         return
     except KitError as error:
         raise likely.advise(experiment.script, error) from None
-    options = {**plan.settings, **functions.options}
-    for option in experiment.options:
-        if option not in options:
-            raise unknown("option", option, options)
-    yield (base := replace(base, plan=plan, options=options))
-    yield from _study(_with_inputs(base, experiment, given), functions)
-
-
-def _with_inputs(base: Baseline, experiment: Experiment, given: dict[str, Array]) -> Baseline:
-    parameters = base.plan.parameters
-    if sum(prod(p.shape) * 8 for p in parameters) > base.limits.bytes:
-        raise MemoryError
-    given = inputs.fitted(given, parameters)
-    chosen = given.keys() | experiment.options.keys()
-    generated = frozenset({p.name for p in parameters} - chosen)
-    return replace(
-        base,
-        sets=inputs.sets(parameters, given),
-        generated=generated,
-        guessed=frozenset(base.plan.settings.keys() - chosen),
-    )
-
-
-def _study(base: Baseline, functions: Functions) -> Iterator[Baseline]:
+    yield base
     try:
         source = compilers.backend(base.plan.compiler).build(base.plan, ())
         try:
-            tracer = Tracer(source.nest(), oracle=True)
+            study = Study(base, source, functions)
+            study, fitting, first = _with_fitting_sizes((study, sets, study.first(sets)), plan)
+            finished = study.finish(fitting, first)
+            if finished.sound and finished.options != base.options:
+                finished = replace(finished, notes=(*finished.notes, *guesses(finished)))
+            yield finished
         except (Unsupported, Unrunnable) as lack:
-            yield from source_runs.study(replace(base, unsupported=str(lack)), source, functions)
-        else:
-            yield source_traces.study(base, source, tracer, functions)
+            yield from source_runs.study(
+                replace(base, unsupported=str(lack)), source, functions, sets
+            )
     except (Refused, Unrunnable) as error:
         lead = "cannot be run" if isinstance(error, Unrunnable) else "does not build"
         yield replace(base, failure=Failure.of(error, f"The source {lead}: "))
+
+
+def _planner(
+    base: Baseline, experiment: Experiment, functions: Functions, version: str
+) -> Callable[[Mapping[str, Option]], Planned]:
+    """Runs the script. The result plans it with some of the kit's own sizes changed."""
+    compiler, program = registry.program(experiment, functions, version)
+    backend = compilers.backend(compiler.name)
+    own = functions.call("inputs", {"release": version or None}) if "inputs" in functions else {}
+    given = inputs.as_arrays("inputs()", own) | inputs.as_arrays("inputs", experiment.inputs)
+    chosen = given.keys() | experiment.options.keys()
+
+    def planned(sizes: Mapping[str, Option]) -> Planned:
+        resized = replace(experiment, options={**experiment.options, **sizes})
+        plan = backend.plan(resized, functions, program, given)
+        options = {**plan.settings, **functions.options}
+        for option in experiment.options:
+            if option not in options:
+                raise unknown("option", option, options)
+        if sum(prod(p.shape) * 8 for p in plan.parameters) > base.limits.bytes:
+            raise MemoryError
+        made = replace(
+            base,
+            plan=plan,
+            options=options,
+            generated=frozenset({p.name for p in plan.parameters} - chosen),
+            guessed=frozenset(plan.settings.keys() - chosen - functions.options.keys()),
+            has_reference="reference" in functions,
+        )
+        return made, inputs.sets(plan.parameters, inputs.fitted(given, plan.parameters))
+
+    return planned
+
+
+def _with_fitting_sizes(best: Attempt, plan: Callable[[Mapping[str, Option]], Planned]) -> Attempt:
+    """Changes the sizes that the kit chose until the source stops faulting, if it ever does."""
+    start, sizes = best, dict[str, Option]()
+    for _ in range(_MOST_CHANGES):
+        before, study, first = best, best[0], best[2]
+        for change in islice(
+            preconditions.other_settings(study.base, study.tracer, first), _MOST_TRIES
+        ):
+            with suppress(KitError, Refused, Unsupported, MemoryError):
+                base, sets = plan({**sizes, **change})
+                source = compilers.backend(base.plan.compiler).build(base.plan, ())
+                trace = (other := Study(base, source, study.functions)).first(sets)
+                if preconditions.size_failures(trace) < preconditions.size_failures(first):
+                    best, sizes = (other, sets, trace), {**sizes, **change}
+                    break
+        if best is before:
+            break
+    return start if preconditions.unmet(best[2]) else best

@@ -1,14 +1,25 @@
 """Puts the program after some steps to the two witnesses: the tracer, and the machine code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from kit import compilers
-from kit.compilers import Build, Refused, Stage, Unrunnable
-from kit.evidence.comparison import any_wrong, judge_run, judge_trace
-from kit.evidence.records import Baseline, Evidence, Failure, Phase, Ran, Steps, Traced
-from kit.nest.language import Unsupported
+from kit.compilers import Build, Refused, Run, Stage, Unrunnable
+from kit.evidence.comparison import (
+    Comparison,
+    Expected,
+    agree,
+    any_wrong,
+    in_source_order,
+    judge_run,
+    judge_trace,
+)
+from kit.evidence.records import Baseline, Compared, Evidence, Failure, Phase, Ran, Steps, Traced
+from kit.nest.language import Array, Body, Unsupported
 from kit.sandbox.messages import heartbeat
+from kit.trace.record import Cells, Trace
 from kit.trace.tracer import Tracer
 
 
@@ -17,20 +28,21 @@ def examine(base: Baseline, steps: Steps, run: bool) -> Iterator[Evidence]:
     known = Evidence()
     try:
         build = built(base, steps)
-        yield (known := replace(known, dropped=build.dropped))
-        last = stages(build)[-1][1]
+        applied = tuple(name for name in steps if name not in build.dropped)
+        yield (known := replace(known, steps=applied, dropped=build.dropped))
+        last, judge = stages(build)[-1][1], Judge(base, None if steps else build)
         yield (known := replace(known, phase=Phase.TRACING, lowered=last is not build))
-        tracer = None
         try:
-            tracer = Tracer(last.nest())
-            known = replace(known, traced=_trace_each(base, tracer))
+            judge.load(last.nest())
+            known = _trace_each(judge, known)
         except Unsupported as lack:
             known = replace(known, unsupported=str(lack))
         if run or known.unsupported:
             yield replace(known, phase=Phase.COMPILING)
             build.compile()
             yield replace(known, phase=Phase.RUNNING)
-            known = _run_each(base, build, tracer, known)
+            yield replace(known := _run_each(judge, build, known), phase=Phase.RUNNING)
+            known = replace(known, disputed=_disputed(judge, known))
     except (Refused, Unrunnable) as error:
         lead = "The kit cannot run the result: " if isinstance(error, Unrunnable) else ""
         known = replace(known, failure=Failure.of(error, lead))
@@ -38,6 +50,8 @@ def examine(base: Baseline, steps: Steps, run: bool) -> Iterator[Evidence]:
 
 
 def built(base: Baseline, steps: Steps) -> Build:
+    if base.after and steps:
+        return compilers.backend(base.after.compiler).build(base.after, ())
     return compilers.backend(base.plan.compiler).build(base.plan, steps)
 
 
@@ -45,7 +59,8 @@ def stages(build: Build) -> list[tuple[str, Stage]]:
     return [("", build), *build.lowering()]
 
 
-def judged(base: Baseline, tracer: Tracer, number: int, races: bool) -> Traced:
+def trace_set(base: Baseline, number: int, tracer: Tracer) -> Trace:
+    """The trace on one of the baseline's sets of inputs."""
     trace = tracer.trace(
         base.sets[number],
         uninitialised=base.uninitialised,
@@ -54,39 +69,136 @@ def judged(base: Baseline, tracer: Tracer, number: int, races: bool) -> Traced:
         coverage=tracer.code.log,
     )
     heartbeat()
-    outputs = judge_trace(base.expected[number], trace)
-    wrong = bool(trace.faults_with(races)) or (not trace.hit_limit and any_wrong(outputs))
-    return Traced(number, trace, outputs, wrong)
+    outputs = in_source_order(base.expected[number], trace.outputs, lambda x: x.values)
+    return replace(trace, outputs=outputs)
 
 
-def _trace_each(base: Baseline, tracer: Tracer) -> Traced | None:
-    """The first trace that is wrong, or else the first."""
-    first = None
-    for number in range(len(base.expected)):
-        traced = judged(base, tracer, number, races=True)
-        if traced.wrong:
-            return traced
-        if traced.trace.hit_limit:
-            raise Unsupported(base.limits.reached(traced.trace.stopped))
-        first = first or traced
-    return first
+class Judge:
+    """Holds traces and runs of one stage to the baseline."""
 
+    def __init__(self, base: Baseline, source: Build | None = None) -> None:
+        self.base, self.source = base, source
+        self.rounded: dict[int, Mapping[str, Cells]] = {}  # outputs traced with bounds, by set
+        self.source_runs: dict[tuple[int, bool], Ran] = {}
 
-def _run_each(base: Baseline, build: Build, tracer: Tracer | None, known: Evidence) -> Evidence:
-    """Runs until one set goes wrong, beginning with the set of the trace that was kept."""
-    first = known.traced.number if known.traced else 0
-    order = sorted(range(len(base.expected)), key=lambda number: number != first)
-    runs = build.run([base.sets[number] for number in order])
-    for number, run in zip(order, runs, strict=False):
+    def load(self, nest: Body, log: bool = False) -> "Judge":
+        self.tracer = Tracer(nest, log=log, bounds=log)
+        return self
+
+    def trace(self, number: int, races: bool) -> Traced:
+        expected, trace = self.base.expected[number], trace_set(self.base, number, self.tracer)
+        if not self.tracer.code.bounds and _rounds_otherwise(expected, trace):
+            self.tracer = Tracer(self.tracer.nest, bounds=True)  # slower, so only on demand
+            trace = trace_set(self.base, number, self.tracer)
+        if self.tracer.code.bounds:
+            self.rounded[number] = trace.outputs
+        values = {name: cells.values for name, cells in trace.outputs.items()}
+        outputs = self._settled(number, judge_trace(self._expected(number, values), trace))
+        wrong = bool(trace.faults_with(races)) or (not trace.hit_limit and any_wrong(outputs))
+        return Traced(number, trace, outputs, wrong)
+
+    def run(self, number: int, run: Run) -> Ran:
         heartbeat()
-        outputs = {} if run.died else judge_run(base.expected[number], run)
-        ran = Ran(number, outputs, run.overrun, run.died)
-        known = replace(known, ran=known.ran or ran, some_run_wrong=ran.wrong)
+        values = in_source_order(self.base.expected[number], run.outputs, lambda x: x)
+        outputs = {} if run.died else judge_run(self._expected(number, values), values)
+        return Ran(number, self._settled(number, outputs), run.overrun, run.died)
+
+    def source_run(self, number: int, optimised: bool = True) -> Ran:
+        """The untouched source's real run, held to its own trace."""
+        if (number, optimised) not in self.source_runs:
+            self.source = source = self.source or built(self.base, ())
+            run = next(
+                (source if optimised else source.unoptimised()).run([self.base.sets[number]])
+            )
+            expected = self.base.expected[number]
+            values = in_source_order(expected, run.outputs, lambda x: x)
+            outputs = {} if run.died else judge_run(expected, values)
+            self.source_runs[number, optimised] = Ran(number, outputs, run.overrun, run.died)
+            heartbeat()
+        return self.source_runs[number, optimised]
+
+    def _expected(self, number: int, got: Mapping[str, Array]) -> dict[str, Expected]:
+        cells = self.rounded.get(number, {})
+        return {
+            name: due.sharpened(cells[name], got[name]) if name in cells and name in got else due
+            for name, due in self.base.expected[number].items()
+        }
+
+    def _settled(self, number: int, outputs: dict[str, Comparison]) -> dict[str, Comparison]:
+        """NaN and infinity count only in cells where the source's run agrees with its trace."""
+        if number != self.base.special or not any_wrong(outputs):
+            return outputs
+        source = self.source_run(number).outputs
+        return {name: x.skipping(_differs(source, x)) for name, x in outputs.items()}
+
+
+def _differs(source: Mapping[str, Comparison], output: Comparison) -> Array:
+    """The cells of an output that the source's own run gets wrong."""
+    twin = source.get(output.name)
+    if twin and twin.differs.shape == output.differs.shape:
+        return twin.differs
+    return np.full(output.differs.shape, bool(twin.wrong) if twin else not source)
+
+
+def _rounds_otherwise(expected: Mapping[str, Expected], trace: Trace) -> bool:
+    return any(
+        due.rounding is not None
+        and (cells := trace.outputs.get(name)) is not None
+        and cells.values.shape == due.values.shape
+        and not (agree(due.values, cells.values, None) | due.unspecified).all()
+        for name, due in expected.items()
+    )
+
+
+def _trace_each(judge: Judge, known: Evidence) -> Evidence:
+    """Keeps the first trace that is wrong, or else the first."""
+    for number in range(len(judge.base.expected)):
+        traced = judge.trace(number, races=True)
+        known = replace(known, compared=known.compared.plus(traced.outputs, judge.base.outputs))
+        if traced.wrong:
+            return replace(known, traced=traced)
+        if traced.trace.hit_limit:
+            raise Unsupported(judge.base.limits.reached(traced.trace.stopped))
+        known = replace(known, traced=known.traced or traced)
+    return known
+
+
+def _run_each(judge: Judge, build: Build, known: Evidence) -> Evidence:
+    """Runs until one set goes wrong, beginning with the set of the trace that was kept."""
+    base, first = judge.base, known.traced.number if known.traced else 0
+    order = sorted(range(len(base.expected)), key=lambda number: number != first)
+    known = replace(known, compared=Compared())
+    for number, run in zip(order, build.run([base.sets[k] for k in order]), strict=False):
+        ran = judge.run(number, run)
+        if ran.wrong and known.trace_wrong and number not in (first, *judge.rounded):
+            judge.trace(number, races=True)  # its bounds may yet allow the difference
+            ran = judge.run(number, run)
+        compared = known.compared.plus(ran.outputs, base.outputs)
+        known = replace(known, ran=known.ran or ran, some_run_wrong=ran.wrong, compared=compared)
         if not ran.wrong:
             continue
-        if number == first or not (tracer and known.trace_wrong):
+        if number == first or not known.trace_wrong:
             return replace(known, ran=ran)
         # The first run was right by luck. Show this one, if its trace can explain it.
-        traced = judged(base, tracer, number, races=True)
+        traced = judge.trace(number, races=True)
         return replace(known, traced=traced, ran=ran) if traced.wrong else known
     return known
+
+
+def _disputed(judge: Judge, known: Evidence) -> bool:
+    """The tracer is a model. Is the run wrong only where the source's own run defies it too?"""
+    base, ran = judge.base, known.ran
+    if not ran or not ran.wrong or not base.sound or base.unsupported or base.has_reference:
+        return False
+    if known.traced and known.traced.shows_memory_fault:
+        return False
+    source = judge.source_run(ran.number)
+    if ran.died or ran.overrun:
+        shared = bool(source.died or source.overrun)
+    else:
+        shared = not any(
+            (x.differs & ~_differs(source.outputs, x)).any() for x in ran.outputs.values()
+        )
+    if not shared or (known.lowered and known.trace_wrong):  # the lowered stage's trace agrees
+        return False
+    return judge.source_run(ran.number, optimised=False).wrong

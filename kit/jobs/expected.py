@@ -1,17 +1,22 @@
 """What each output should hold, from the source's trace, its run or its reference."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from kit.errors import KitError, unknown
-from kit.evidence.comparison import Expected, Tolerance, is_float, undefined
+from kit.evidence import tolerance
+from kit.evidence.comparison import Expected, any_wrong, is_float, judge_trace, undefined
 from kit.evidence.records import Baseline
 from kit.jobs import inputs
 from kit.nest.language import Array
 from kit.nest.outputs import OutputKind
 from kit.script import Functions
 from kit.trace.record import Cells, Flag, Trace
+
+_DRAWS = 4  # of inputs that are one rounding away
 
 
 def reference(
@@ -31,53 +36,92 @@ def reference(
     return values
 
 
-def from_trace(
-    base: Baseline, trace: Trace, given: Mapping[str, Array], generated: bool
-) -> dict[str, Expected]:
-    """The trace's outputs, with those of `given` in their place."""
-    tolerance, kind = base.tolerance, base.plan.kind
-    expected = {
-        name: _of_cells(tolerance, kind(name), x, generated) for name, x in trace.outputs.items()
+def from_trace(base: Baseline, trace: Trace, exact: bool) -> dict[str, Expected]:
+    """On an `exact` set of inputs, a float that the source never rounded must not differ at all."""
+    return {
+        name: replace(_of_cells(base, name, cells, exact), unordered=name in trace.unordered)
+        for name, cells in trace.outputs.items()
     }
-    for name, values in given.items():
-        if cells := trace.outputs.get(name):
-            expected[name] = _of_reference(tolerance, name, cells, values, generated)
-        else:
-            expected[name] = from_values(tolerance, values, values.dtype, generated)
-    return expected
 
 
-def from_values(tolerance: Tolerance, values: Array, dtype: np.dtype, generated: bool) -> Expected:
+def from_values(base: Baseline, values: Array, dtype: np.dtype) -> Expected:
     """For an output of type `dtype` that has no trace."""
     none = np.zeros(values.shape, bool)
     if dtype.kind in "biu":
-        return Expected(values, None, none, none)
-    return Expected(
-        values, tolerance.allowance(values, dtype, None), _overflowed(values, generated), none
-    )
+        return Expected(values, none, none)
+    own = base.tolerance
+    allowed = own.around(values) if own.given else tolerance.untraced(values, dtype)
+    return Expected(values, _overflowed(base, values, dtype), none, allowed)
 
 
-def _overflowed(values: Array, generated: bool) -> Array:
+def from_reference(
+    base: Baseline, functions: Functions, arrays: Mapping[str, Array], trace: Trace, exact: bool
+) -> dict[str, Expected]:
+    """What reference() asks of the source's trace, for the outputs that it names."""
+    given = reference(functions, arrays, base.outputs)
+    length = max((x.size for x in arrays.values()), default=1)
+
+    def asked(spreads: Mapping[str, Array]) -> dict[str, Expected]:
+        return {
+            name: _of_reference(base, name, cells, values, length, spreads.get(name), exact)
+            if (cells := trace.outputs.get(name))
+            else from_values(base, values, values.dtype)
+            for name, values in given.items()
+        }
+
+    compared = judge_trace(plain := asked({}), trace)
+    if not any_wrong({name: compared[name] for name in plain if is_float(plain[name].values)}):
+        return plain
+    return asked(_spreads(functions, arrays, given))  # terms that cancel may explain it
+
+
+def _spreads(
+    functions: Functions, arrays: Mapping[str, Array], given: Mapping[str, Array]
+) -> dict[str, Array]:
+    spreads = {name: np.zeros(values.shape) for name, values in given.items()}
+    with suppress(KitError), np.errstate(all="ignore"):
+        for seed in range(_DRAWS):
+            moved = reference(functions, inputs.jittered(arrays, seed), list(given))
+            for name, values in given.items():
+                if name in moved and moved[name].shape == values.shape:
+                    gap = tolerance.size(moved[name].astype("f8") - values)
+                    spreads[name] = np.maximum(spreads[name], gap)
+    return spreads
+
+
+def _overflowed(base: Baseline, values: Array, dtype: np.dtype) -> Array:
     """The kit's own large inputs may overflow, and a regrouping may rightly change that."""
-    return np.asarray(~np.isfinite(values) & generated)
+    with np.errstate(over="ignore"):
+        return np.asarray(~np.isfinite(values.astype(dtype)) & base.varied)
 
 
-def _of_cells(tolerance: Tolerance, kind: OutputKind, cells: Cells, generated: bool) -> Expected:
+def _of_cells(base: Baseline, name: str, cells: Cells, exact: bool) -> Expected:
+    values, kind = cells.values, base.plan.kind(name)
     untouched = ~cells.has(Flag.PRESENT | Flag.UNDEFINED | Flag.WRITTEN)
     # An output may be left partly unwritten, but it may not be printed so.
     left_alone = untouched & (kind != OutputKind.PRINT)
-    unpromised = cells.has(Flag.UNSPECIFIED)
-    allowed = None
-    if is_float(cells.values):
-        allowed = tolerance.allowance(cells.values, cells.values.dtype, cells.rounding)
-        unpromised = unpromised | _overflowed(cells.values, generated)
-    unspecified = (unpromised & ~undefined(cells)) | left_alone
-    broken = undefined(cells) & ~left_alone
-    return Expected(cells.values, allowed, np.asarray(unspecified), np.asarray(broken))
+    unspecified = (cells.has(Flag.UNSPECIFIED) & ~undefined(cells)) | left_alone
+    due = Expected(values, np.asarray(unspecified), np.asarray(undefined(cells) & ~left_alone))
+    if not is_float(values) or name not in base.outputs:
+        return due
+    if base.tolerance.given:
+        return replace(due, tolerance=base.tolerance.around(values))
+    widest = tolerance.regrouped(values, cells.regrouping)
+    allowed = np.where(cells.rounding == 0, 0, widest) if exact else widest
+    signed = base.plan.signed_zeros
+    return replace(
+        due, tolerance=allowed, rounding=cells.rounding, widest=widest, signed_zeros=signed
+    )
 
 
 def _of_reference(
-    tolerance: Tolerance, name: str, cells: Cells, values: Array, generated: bool
+    base: Baseline,
+    name: str,
+    cells: Cells,
+    values: Array,
+    length: int,
+    spread: Array | None,
+    exact: bool,
 ) -> Expected:
     own = cells.values
     if values.ndim != own.ndim:
@@ -89,10 +133,16 @@ def _of_reference(
     if not is_float(values) and not is_float(own):
         values = values.astype(own.dtype)
     if values.shape != own.shape:  # a kernel may be given too few rows, which is its fault
-        return from_values(tolerance, values, own.dtype, generated)
-    unpromised, allowed = cells.has(Flag.UNSPECIFIED), None
-    if is_float(own):
-        allowed = tolerance.allowance(values, own.dtype, cells.rounding)
-        unpromised = unpromised | _overflowed(values, generated)
-    unspecified = np.asarray(unpromised & ~undefined(cells))
-    return Expected(values, allowed, unspecified, np.zeros(own.shape, bool))
+        return from_values(base, values, own.dtype)
+    # On the user's own inputs, a value that is left open does not meet a reference that fixes it.
+    open_ended = cells.has(Flag.UNSPECIFIED) & ~undefined(cells)
+    skipped = np.asarray(open_ended & (base.varied | (cells.rounding > 0)))
+    due = Expected(values, skipped, np.zeros(own.shape, bool))
+    if not is_float(own):
+        return due
+    bound = np.where(cells.rounding == 0, 0, cells.regrouping) if exact else cells.regrouping
+    spread = np.zeros(own.shape) if spread is None else spread.reshape(own.shape)
+    allowed = tolerance.ordinary(values, own.dtype, length, bound, spread)
+    allowed = base.tolerance.around(values) if base.tolerance.given else allowed
+    skipped = skipped | _overflowed(base, values, own.dtype)
+    return replace(due, tolerance=allowed, unspecified=skipped)

@@ -1,7 +1,9 @@
 """The sets of inputs that an experiment is tried on: the user's, and seeded ones for the rest."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -23,7 +25,22 @@ _RANGES = (
     (-(2**31), 2**31 - 1, True),
     (-1, 1, False),
 )
-HUGE_SET = 7  # the one whose integers use their whole width
+_HUGE_SET = 7  # the one whose integers use their whole width
+_SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0)
+
+
+class Purpose(Enum):
+    ORDINARY = auto()
+    EXACT = auto()  # floats on which arithmetic is often exact, in any order
+    SPECIAL = auto()  # NaN, infinity and signed zeros
+
+
+@dataclass(frozen=True)
+class InputSet:
+    arrays: dict[str, Array]
+    purpose: Purpose = Purpose.ORDINARY
+    exact: bool = False  # a float that the source never rounds on it must not differ at all
+    huge: bool = False
 
 
 def as_arrays(what: str, given: object) -> dict[str, Array]:
@@ -58,17 +75,77 @@ def fitted(given: Mapping[str, Array], parameters: Sequence[Parameter]) -> dict[
     return result
 
 
-def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[dict[str, Array]]:
-    return [
+def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[InputSet]:
+    """The ordinary sets come first, and the special one last."""
+    ordinary = [
         {p.name: given[p.name] if p.name in given else _generated(p, k) for p in parameters}
         for k in range(len(_RANGES))
     ]
+    floats = [
+        p for p in parameters if "float" in p.dtype and p.value is None and p.name not in given
+    ]
+    # Next to the user's own floats, the kit's are not exact in every order.
+    exact = not any(x.dtype.kind == "f" for x in given.values())
+    made = [
+        InputSet(arrays, exact=exact and arrays is ordinary[-1], huge=k == _HUGE_SET)
+        for k, arrays in enumerate(ordinary)
+    ]
+    for number, draw in enumerate((_signs, _small, _sparse, _level, _special) if floats else ()):
+        arrays = {
+            p.name: np.asarray(draw(_random(p, 100 + number), p.shape), p.dtype) for p in floats
+        }
+        purpose = Purpose.SPECIAL if draw is _special else Purpose.EXACT
+        made.append(InputSet(ordinary[0] | arrays, purpose, exact and purpose == Purpose.EXACT))
+    return made
 
 
-def distinct(base: Baseline) -> list[dict[str, Array]]:
-    """All the sets of inputs, or only the first if they differ in nothing that matters."""
-    scalars = {p.name for p in base.plan.parameters if p.value is not None}
-    return base.sets if base.generated - base.uninitialised - scalars else base.sets[:1]
+def _signs(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Every term counts, and even float16 adds up 2,048 of them exactly."""
+    return np.asarray(random.choice([-1.0, 1.0], shape))
+
+
+def _small(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    return np.asarray(random.choice([-2.0, -1.0, 1.0, 2.0, 3.0], shape))
+
+
+def _sparse(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """A few powers of two in each row, at the same places in arrays of one shape."""
+    kept = np.random.default_rng(shape).random(shape) < 3 / max((*shape[-1:], 6))
+    return np.where(kept, random.choice([-4.0, -1.0, 0.5, 2.0, 8.0], shape), 0)
+
+
+def _level(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Where all values are equal, the least bias shows in a mean or a variance."""
+    return np.full(shape, random.choice([1.0, 2.0]))
+
+
+def _special(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Each special value at least once, if there is room, among small numbers."""
+    values = _small(random, shape).ravel()
+    places = random.permutation(values.size)[: max(len(_SPECIALS), values.size // 16)]
+    values[places] = np.resize(_SPECIALS, len(places))
+    return values.reshape(shape)
+
+
+def _random(parameter: Parameter, number: int) -> np.random.Generator:
+    # Seeded by name, so that a parameter keeps its values when another is added.
+    return np.random.default_rng([number, zlib.crc32(parameter.name.encode())])
+
+
+def vary(base: Baseline, overwritten: Collection[str]) -> bool:
+    """Whether the sets differ in anything that matters."""
+    return replace(base, uninitialised=base.uninitialised | frozenset(overwritten)).varied
+
+
+def jittered(arrays: Mapping[str, Array], seed: int) -> dict[str, Array]:
+    """Each float that is not zero, moved to one of its two neighbours."""
+    random = np.random.default_rng(seed)
+
+    def moved(x: Array) -> Array:
+        towards = np.asarray(random.choice([-np.inf, np.inf], x.shape), x.dtype)
+        return np.where(np.isfinite(x) & (x != 0), np.nextafter(x, towards), x)
+
+    return {name: moved(x) if x.dtype.kind == "f" else x for name, x in arrays.items()}
 
 
 def nudged(arrays: Mapping[str, Array], kept: set[tuple[str, int]]) -> dict[str, Array]:
@@ -89,8 +166,7 @@ def _generated(parameter: Parameter, number: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
     if parameter.value is not None:
         return np.array(parameter.value, dtype)
-    # Seeded by name, so that a parameter keeps its values when another is added.
-    random = np.random.default_rng([number, zlib.crc32(parameter.name.encode())])
+    random = _random(parameter, number)
     low, high, fractions = _RANGES[number]
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < (0.5, 0.8, 0.2)[number % 3])
@@ -100,7 +176,7 @@ def _generated(parameter: Parameter, number: int) -> Array:
     values = np.asarray(random.integers(low, high, shape, endpoint=True))
     if dtype.kind == "u":
         values = abs(values)
-    if dtype.itemsize == 8 and number == HUGE_SET:
+    if dtype.itemsize == 8 and number == _HUGE_SET:
         values = values * 2**20 + 1
     values = np.asarray(values).astype(dtype)
     if number == len(_RANGES) - 1:

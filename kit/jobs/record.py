@@ -11,11 +11,10 @@ from kit.compilers import Refused, Unrunnable
 from kit.evidence.records import Baseline, Listings, LoweringPass, Recording, Stage, Steps
 from kit.experiment import Experiment
 from kit.jobs import inputs
-from kit.jobs.examine import built, judged, stages
+from kit.jobs.examine import Judge, built, stages
 from kit.jobs.expected import reference
 from kit.nest import printer
 from kit.nest.language import Unsupported
-from kit.trace.tracer import Tracer
 
 
 def lowering(
@@ -25,7 +24,7 @@ def lowering(
     found: tuple[LoweringPass, ...] = ()
     for name, stage in stages(built(base, steps)):
         try:
-            wrong = judge and judged(base, Tracer(stage.nest()), number, races).wrong
+            wrong = judge and Judge(base).load(stage.nest()).trace(number, races).wrong
         except Unsupported:
             wrong = False
         judge = judge and not wrong
@@ -39,7 +38,7 @@ def record(base: Baseline, stage: Stage, number: int, races: bool) -> Iterator[R
         nest = _compiled(base, stage).nest()
         yield (known := replace(known, rows=printer.rows(nest)))
         if base.expected:
-            yield replace(known, traced=judged(base, Tracer(nest, log=True), number, races))
+            yield replace(known, traced=Judge(base).load(nest, log=True).trace(number, races))
     except Unsupported as lack:
         yield replace(known, problem=f"The tracer lacks {lack}.")
     except (Refused, Unrunnable) as error:

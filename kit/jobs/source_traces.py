@@ -1,91 +1,204 @@
 """Traces the source on each set of inputs, to learn whether it is sound and what it gives."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 
 from kit.compilers import Build
 from kit.compilers.poison import poison
-from kit.evidence.comparison import any_wrong, judge_trace
+from kit.errors import KitError
+from kit.evidence.comparison import Expected, any_wrong, judge_run, judge_trace
 from kit.evidence.records import Baseline, Doubt
-from kit.jobs import inputs
-from kit.jobs.expected import from_trace, reference
+from kit.jobs import inputs, preconditions, promises
+from kit.jobs.expected import from_reference, from_trace, reference
+from kit.jobs.inputs import InputSet, Purpose
 from kit.nest.language import Array, Unsupported
 from kit.nest.outputs import OutputKind
 from kit.sandbox.messages import heartbeat
 from kit.script import Functions
-from kit.trace.record import Event, Flag, Incident, Trace
+from kit.trace.record import Event, Flag, Trace
 from kit.trace.tracer import Tracer
 from kit.words import listed, shape_text
 
 _ASK = "Give it valid ones: define inputs(), or pass --inputs FILE.npz or --set NAME=VALUE."
 
 
-def study(base: Baseline, source: Build, tracer: Tracer, functions: Functions) -> Baseline:
-    first = _trace(base, tracer, base.sets[0])
-    if first.hit_limit:
-        return _stopped(base, first)
-    unset = _uninitialised(base, first, False, functions)
-    races = bool(first.first(Event.RACE)) and _race_survives(base, source)
-    sets = inputs.distinct(base := replace(base, uninitialised=unset, seconds=first.seconds))
-    base, doubt = replace(base, sets=[]), None
-    for plain in sets:
-        arrays = plain | {name: poison(plain[name].shape, plain[name].dtype.name) for name in unset}
-        trace = first if plain is sets[0] and not unset else _trace(base, tracer, arrays)
+class Study:
+    """`base` grows by one set of inputs at a time."""
+
+    def __init__(self, base: Baseline, source: Build, functions: Functions) -> None:
+        self.base, self.source, self.functions = base, source, functions
+        self.tracer = Tracer(source.nest(), oracle=True)
+        self.seconds = base.limits.source_seconds or base.limits.seconds
+        self.doubt: Doubt | None = None
+        self.unmet: Doubt | None = None
+        self.overwritten = set(base.generated)  # so far, always filled and never read
+
+    def trace(self, arrays: Mapping[str, Array], tracer: Tracer | None = None) -> Trace:
+        heartbeat()
+        # Only the source is held to the sizes it asks for: lowering may ask for more than it uses.
+        return (tracer or self.tracer).trace(
+            arrays,
+            uninitialised=self.base.uninitialised,
+            generated=self.base.generated,
+            seconds=self.seconds,
+            most_bytes=self.base.limits.bytes,
+            coverage=False,
+        )
+
+    def first(self, sets: list[InputSet]) -> Trace:
+        return preconditions.met(self.base, sets[0].arrays, self.tracer, self.trace)[1]
+
+    def finish(self, sets: list[InputSet], first: Trace) -> Baseline:
+        if first.hit_limit:
+            return self._stopped(first)
+        made = reference(self.functions, sets[0].arrays, _written(self.base, first))
+        # A reference that does not name an output claims that its old contents do not matter.
+        named = self.functions.names("reference") if made else set()
+        unset = self.base.generated & (made.keys() - named)
+        outputs = tuple(dict.fromkeys([*_written(self.base, first), *made]))
+        self.base = replace(self.base, uninitialised=unset, outputs=outputs, seconds=first.seconds)
+        for each in sets:
+            if each.purpose != Purpose.ORDINARY:  # a loop may never end on these, and need not
+                self.seconds = min(self.seconds, 1 + 50 * first.seconds)
+            if ended := self._add(each):
+                return ended
+            if not inputs.vary(self.base, self.overwritten):
+                break
+        base = self.base
+        if doubt := self.doubt or (None if base.sets else self.unmet) or _nothing_to_compare(base):
+            return replace(base, doubt=doubt)
+        unset |= self.overwritten
+        return replace(
+            base,
+            uninitialised=unset,
+            sets=[_poisoned(arrays, unset) for arrays in base.sets],
+            notes=(*_unwritten(base, first), *base.notes),
+        )
+
+    def _add(self, each: InputSet) -> Baseline | None:
+        """Keeps a set, or drops it, or gives the baseline that ends the study."""
+        plain, trace = preconditions.met(self.base, each.arrays, self.tracer, self.trace)
+        ordinary, exact = each.purpose == Purpose.ORDINARY, each.exact
         if trace.hit_limit:
-            return _stopped(base, trace)
-        outputs = list(dict.fromkeys([*base.outputs, *_written(base, trace)]))
-        given = reference(functions, plain, outputs)
-        base = replace(base, outputs=tuple(dict.fromkeys([*outputs, *given])))
-        own = from_trace(base, trace, {}, len(sets) > 1)
-        asked = from_trace(base, trace, given, len(sets) > 1) if given else own
-        found = trace.faults_with(races)
-        broken = bool(found) or any(x.undefined.any() for x in own.values())
-        if broken and (excuse := _excuse(base, trace, found)):
-            doubt = doubt or excuse
-        elif trace.path_flags & Flag.UNSPECIFIED:
-            continue  # an overflow chose its path, so nothing is promised on this set
-        elif broken or any_wrong(judge_trace(asked, trace)):
-            notes = (*_misshapen(trace, given), *_guesses(base))
-            return replace(base, sets=[arrays], expected=[asked], faulty=True, notes=notes)
-        base = replace(base, sets=[*base.sets, arrays], expected=[*base.expected, own])
-    if doubt := doubt or _nothing_to_compare(base):
-        return replace(base, doubt=doubt)
-    return replace(base, notes=tuple(_unwritten(base, first)))
+            return self._stopped(trace) if ordinary else None
+        outputs = dict.fromkeys([*self.base.outputs, *_written(self.base, trace)])
+        base = self.base = replace(self.base, outputs=tuple(outputs))
+        own = from_trace(base, trace, exact)
+        self._note_overwritten(trace)
+        if trace.first(Event.RACE) and not self._race_survives(plain):
+            trace = replace(
+                trace, incidents=tuple(x for x in trace.incidents if x.event != Event.RACE)
+            )
+        broken = bool(trace.faults) or any(x.undefined.any() for x in own.values())
+        if broken and (each.purpose == Purpose.SPECIAL or self._excused(trace, ordinary)):
+            return None
+        if trace.path_flags & Flag.UNSPECIFIED:
+            return None  # a value that is left open chose its path, so nothing is promised
+        if each.purpose == Purpose.SPECIAL:
+            self._note_reference(plain, trace)
+            self.base = replace(self.base, special=len(base.sets))
+        else:
+            asked = own | from_reference(base, self.functions, plain, trace, exact)
+            wrong = any_wrong(judge_trace(asked, trace))
+            if wrong and not broken and self._run_meets(plain, asked):
+                raise Unsupported(
+                    "an operation whose trace differs from both its run and reference()"
+                )
+            promise = promises.broken(trace)
+            if not broken and not wrong:
+                trace_with = partial(self.trace, plain)
+                own, promise = promises.in_other_orders(self._reorderings, trace_with, own)
+            if broken or wrong or promise:
+                only_promise = all(x.event in promises.EVENTS for x in trace.faults) and not wrong
+                return self._at_fault(plain, trace, asked, promise if only_promise else "")
+        self.base = replace(self.base, sets=[*base.sets, plain], expected=[*base.expected, own])
+        return None
+
+    def _at_fault(
+        self, arrays: dict[str, Array], trace: Trace, asked: dict[str, Expected], promise: str
+    ) -> Baseline:
+        base = self.base
+        unset = base.uninitialised | self.overwritten if not base.sets else base.uninitialised
+        if promise:  # what the steps made of it is held to the source, and not to reference()
+            asked = from_trace(base, trace, exact=False)
+        return replace(
+            base,
+            uninitialised=unset,
+            sets=[_poisoned(arrays, unset)],
+            expected=[asked],
+            faulty=True,
+            flaw="It breaks a promise that the compiler may rely on." if promise else "",
+            broken_promise=promise,
+            notes=(*_misshapen(trace, asked), *guesses(base)),
+        )
+
+    def _excused(self, trace: Trace, ordinary: bool) -> bool:
+        """Whether the fault may be the kit's own doing."""
+        fault = next(iter(trace.faults), None)
+        ours = bool((fault.state if fault else trace.path_flags) & Flag.GENERATED)
+        if fault and fault in preconditions.unmet(trace) and (ours or self.base.guessed):
+            self.unmet = self.unmet or Doubt(
+                "The kit found no inputs that suit the source.", _ASK, trace
+            )
+            return True
+        if ours and ordinary:
+            doubt = Doubt("The source faults, but on inputs that the kit chose.", _ASK, trace)
+            self.doubt = self.doubt or doubt
+        return ours
+
+    def _stopped(self, trace: Trace) -> Baseline:
+        reason = f"The source reached {self.base.limits.reached(trace.stopped)}."
+        if trace.path_flags & Flag.GENERATED:
+            reason += " Its path depends on inputs that the kit chose; define inputs()."
+        return replace(self.base, doubt=Doubt(reason))
+
+    def _note_overwritten(self, trace: Trace) -> None:
+        read = {x.name for x in trace.blocks if x.kind == "argument" and x.read_initial}
+        filled = {name for name, x in trace.outputs.items() if x.has(Flag.WRITTEN).all()}
+        self.overwritten &= filled - read
+
+    def _note_reference(self, arrays: Mapping[str, Array], trace: Trace) -> None:
+        """Languages differ on NaN, as TVM's max and NumPy's do, so this accuses nobody."""
+        with suppress(KitError):
+            asked = from_reference(self.base, self.functions, arrays, trace, exact=False)
+            compared = judge_trace(asked, trace)
+            if names := [name for name in asked if compared[name].wrong]:
+                note = (
+                    f"With NaN or infinity in its inputs, {listed(names)} differs from reference()."
+                )
+                self.base = replace(self.base, notes=(*self.base.notes, note))
+
+    def _run_meets(self, arrays: dict[str, Array], asked: Mapping[str, Expected]) -> bool:
+        """Where the trace and the reference disagree, the real run is the third witness."""
+        run = next(self.source.run([_poisoned(arrays, self.base.uninitialised)]))
+        return not run.died and not any_wrong(judge_run(asked, run.outputs))
+
+    @cached_property
+    def _last_stage(self) -> Tracer | None:
+        try:
+            return Tracer([self.source, *(stage for _, stage in self.source.lowering())][-1].nest())
+        except Unsupported:
+            return None
+
+    def _race_survives(self, arrays: Mapping[str, Array]) -> bool:
+        """Lowering makes buffers private, so only a race in the last stage counts."""
+        return bool(self._last_stage and self.trace(arrays, self._last_stage).first(Event.RACE))
+
+    @cached_property
+    def _reorderings(self) -> list[tuple[Tracer, str]]:
+        return [(Tracer(x.nest), x.promise) for x in self.source.reorderings()]
 
 
-def _trace(base: Baseline, tracer: Tracer, arrays: Mapping[str, Array]) -> Trace:
-    heartbeat()
-    # Only the source is held to the sizes it asks for: lowering may ask for more than it uses.
-    return tracer.trace(
-        arrays,
-        uninitialised=base.uninitialised,
-        generated=base.generated,
-        seconds=base.limits.source_seconds or base.limits.seconds,
-        most_bytes=base.limits.bytes,
-        coverage=False,
-    )
+def guesses(base: Baseline) -> Iterator[str]:
+    if base.guessed:
+        values = [f"{name} = {base.options[name]}" for name in sorted(base.guessed)]
+        yield f"This is with {listed(values)}; --set NAME=VALUE tries others."
 
 
-def _stopped(base: Baseline, trace: Trace) -> Baseline:
-    reason = f"The source reached {base.limits.reached(trace.stopped)}."
-    if trace.path_flags & Flag.GENERATED:
-        reason += " Its path depends on inputs that the kit chose; define inputs()."
-    return replace(base, doubt=Doubt(reason))
-
-
-def _excuse(base: Baseline, trace: Trace, found: list[Incident]) -> Doubt | None:
-    """Why a fault of the source may be the kit's own doing."""
-    state = found[0].state if found else trace.path_flags
-    if state & Flag.GENERATED:
-        return Doubt("The source faults, but on inputs that the kit chose.", _ASK, trace)
-    if found and found[0].event == Event.OUTSIDE:
-        array = trace.blocks[found[0].block].name
-        # An array whose sizes are tied to nothing else may just be too small.
-        sizes = sorted(name for name in base.guessed if name.startswith(f"{array}_dim"))
-        if sizes and array in base.generated:
-            cure = f"Give {listed(sizes)} with --set NAME=VALUE."
-            return Doubt("The source faults, but at sizes that the kit chose.", cure, trace)
-    return None
+def _poisoned(arrays: dict[str, Array], names: frozenset[str]) -> dict[str, Array]:
+    return arrays | {name: poison(arrays[name].shape, arrays[name].dtype.name) for name in names}
 
 
 def _nothing_to_compare(base: Baseline) -> Doubt | None:
@@ -96,10 +209,10 @@ def _nothing_to_compare(base: Baseline) -> Doubt | None:
         return Doubt("The outputs have no cells, so there is nothing to compare.")
     if all(x.unspecified.all() for x in expected):
         return Doubt(
-            "The source promises no value for any output, so any result is allowed: each cell "
-            "comes from an overflow, a shift that is too far or a float that does not fit its "
-            "integer, or is left unwritten.",
-            "Other inputs() may help." if base.generated else "",
+            "The source promises no value for any output, so any result is allowed: each cell is "
+            "left unwritten, or depends on something that the language leaves open, such as an "
+            "overflow, a clock or a comparison within rounding error.",
+            "Other inputs() may help." if base.plan.parameters else "",
         )
     return None
 
@@ -108,57 +221,23 @@ def _written(base: Baseline, trace: Trace) -> list[str]:
     """The outputs: prints, results, and the parameters that the source writes."""
     return [
         name
-        for name, x in trace.outputs.items()
-        if base.plan.kind(name) != OutputKind.PARAMETER or x.has(Flag.WRITTEN).any()
+        for name, cells in trace.outputs.items()
+        if base.plan.kind(name) != OutputKind.PARAMETER or cells.has(Flag.WRITTEN).any()
     ]
 
 
 def _unwritten(base: Baseline, trace: Trace) -> Iterator[str]:
     for name in _written(base, trace):
-        cells = trace.outputs[name]
-        filled = cells.has(
-            Flag.WRITTEN if base.plan.kind(name) == OutputKind.PARAMETER else Flag.PRESENT
-        )
+        is_parameter = base.plan.kind(name) == OutputKind.PARAMETER
+        filled = trace.outputs[name].has(Flag.WRITTEN if is_parameter else Flag.PRESENT)
         if left := int((~filled).sum()):
             yield f"The source itself leaves {left} of the {filled.size} cells of {name} unwritten."
 
 
-def _misshapen(trace: Trace, given: Mapping[str, Array]) -> Iterator[str]:
-    for name, values in given.items():
-        cells = trace.outputs.get(name)
-        if cells and cells.values.ndim == values.ndim and cells.values.shape != values.shape:
+def _misshapen(trace: Trace, asked: Mapping[str, Expected]) -> Iterator[str]:
+    for name, due in asked.items():
+        if (cells := trace.outputs.get(name)) and cells.values.shape != due.values.shape:
             yield (
                 f"{name} has the shape {shape_text(cells.values.shape)} in the source, "
-                f"and {shape_text(values.shape)} in its reference."
+                f"and {shape_text(due.values.shape)} in its reference."
             )
-
-
-def _guesses(base: Baseline) -> Iterator[str]:
-    if base.guessed:
-        values = [f"{name} = {base.options[name]}" for name in sorted(base.guessed)]
-        yield f"This is with {listed(values)}; --set NAME=VALUE tries others."
-
-
-def _uninitialised(
-    base: Baseline, trace: Trace, branches: bool, functions: Functions
-) -> frozenset[str]:
-    """The parameters whose first contents cannot matter, or must not."""
-    read = {block.name for block in trace.blocks if block.kind == "argument" and block.read_initial}
-    filled = {name for name, x in trace.outputs.items() if x.has(Flag.WRITTEN).all()}
-    # A branch on the data may leave a cell alone on other inputs.
-    steady = not trace.path_flags & Flag.GENERATED and not branches
-    unset = filled - read if steady else set()
-    if "reference" in functions:
-        made = set(reference(functions, base.sets[0], _written(base, trace)))
-        unset |= made - functions.names("reference")
-    return frozenset(unset & base.generated)
-
-
-def _race_survives(base: Baseline, source: Build) -> bool:
-    """Lowering makes buffers private, so only a race in the last stage counts."""
-    stages = [source, *(stage for _, stage in source.lowering())]
-    try:
-        tracer = Tracer(stages[-1].nest())
-    except Unsupported:
-        return False
-    return bool(_trace(base, tracer, base.sets[0]).first(Event.RACE))

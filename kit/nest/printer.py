@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kit.nest import language as n
 
-_INFIX = {
+INFIX = {
     "or": ("|", 1), "xor": ("^", 1), "and": ("&", 2),
     "eq": ("==", 3), "ne": ("!=", 3), "lt": ("<", 3), "le": ("<=", 3), "gt": (">", 3),
     "ge": (">=", 3), "shl": ("<<", 4), "shr": (">>", 4), "add": ("+", 5), "sub": ("-", 5),
@@ -137,8 +137,8 @@ class _Printer:
                 return self.expr(e.args[1], around)
             case n.Op(name="add", args=(left, right)) if negative := self.negative(right):
                 return self.expr(n.Op("sub", (left, negative), e.dtype), around)
-            case n.Op(name=name) if name in _INFIX:
-                symbol, rank = _INFIX[name]
+            case n.Op(name=name) if name in INFIX:
+                symbol, rank = INFIX[name]
                 symbol = name if e.dtype == "bool" and name in ("and", "or") else symbol
                 text = f"{self.expr(e.args[0], rank)} {symbol} {self.expr(e.args[1], rank + 1)}"
                 return f"({text})" if rank < around else text

@@ -116,8 +116,8 @@ def _sample(d: Diagnosis) -> search.Sample:
 
 def _title(d: Diagnosis) -> str:
     place = ", then ".join(filter(None, [blame.step(d), blame.lowering_pass(d)]))
-    cause = explain.cause(d)
-    return f"Wrong result from {place or 'code generation'}" + (f": {cause}" if cause else "")
+    cause, lead = explain.cause(d), "a misuse of " if blame.misuse(d) else ""
+    return f"Wrong result from {lead}{place or 'code generation'}" + (f": {cause}" if cause else "")
 
 
 def _settings(d: Diagnosis, origin: Origin) -> dict[str, Any]:
@@ -147,6 +147,8 @@ def _report(d: Diagnosis, origin: Origin, made: Contents) -> Iterator[str]:
     plan, script = d.base.plan, d.experiment.script
     yield f"# {_plain(_title(d))}"
     yield _plain(summary.headline(d))
+    if misuse := blame.misuse(d):
+        yield f"**This is a misuse, and no bug to report.** {_plain(misuse)}"
     machine = f"{platform.system()} {platform.machine()}"
     seen = f"Seen with {plan.compiler.upper()} {plan.version} on {machine}."
     yield _plain(f"{seen} {origin.provenance}")

@@ -194,6 +194,7 @@ class Trace:
     seconds: float
     stopped: str = ""  # why it did not finish: time, memory or fault
     log: Log | None = None
+    unordered: frozenset[str] = frozenset()  # the prints that parallel loops made
 
     @property
     def faults(self) -> list[Incident]:

@@ -33,6 +33,7 @@ class Tracer:
     def __init__(
         self, nest: n.Body, *, log: bool = False, bounds: bool = False, oracle: bool = False
     ) -> None:
+        self.nest = nest
         self.code = Codegen(nest, log=log, bounds=bounds, oracle=oracle)
         self.program = jit.Program(self.code.module)
         self.grain: dict[n.Expr, int] = defaultdict(lambda: 8)
@@ -89,6 +90,7 @@ class _Execution:
         self.latest: dict[int, int] = {}
         self.incidents: list[Incident] = []
         self.emitted: list[tuple[str, Cells]] = []
+        self.in_parallel: list[tuple[str, bool]] = []
         self.slots = zeros(8 * _MOST_BLOCKS, "i8").reshape(-1, 8)
         self.events = np.zeros((len(self.code.sites) + 1, 16), "i8")
         self.rows, self.joins = zeros(capacity, Log.ROW), zeros(2 * capacity + 2, "i4")
@@ -175,6 +177,7 @@ class _Execution:
     def emit(self, site: int) -> None:
         emit, rank = self.code.nodes[site], self.code.sites[site].rank
         assert isinstance(emit, n.Emit)
+        self.in_parallel.append((emit.kind, jit.variable("depth")[0] > 0))
         if emit.buffer is None:
             self.emitted.append((emit.kind, self.whole(0)))
             return
@@ -230,4 +233,5 @@ class _Execution:
             seconds,
             self.stopped or "fault" * (self.ticks[0] > self.limit[0]),
             log,
+            frozenset(name for name, x in name_outputs(self.in_parallel, any).items() if x),
         )

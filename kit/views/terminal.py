@@ -96,4 +96,6 @@ def _why(d: Diagnosis) -> str:
         return ""
     if (mistake := explain.mistake(d)) and mistake.sentence == story.parting:
         story = replace(story, parting="")  # it stands just above
+    said = set(summary.explanation(d))
+    story = replace(story, quotes=tuple(x for x in story.quotes if x not in said))
     return f"Why {story.cell} is wrong\n{story.text(_WIDTH).rstrip()}"

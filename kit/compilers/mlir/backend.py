@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from kit.compilers import Plan, Refused, Run, Stage, Unrunnable, within_recursion_limit
+from kit.compilers import Plan, Refused, Reordering, Run, Stage, Unrunnable, within_recursion_limit
 from kit.compilers.mlir import harness, ir, lowering, opt, pipeline, releases, runner, source, steps
 from kit.compilers.mlir.program import Program
 from kit.compilers.mlir.translate import translate
@@ -40,7 +40,10 @@ def plan(
     by_step = {step.name: each for step, each in zip(described, passes, strict=True)}
     file = path if path.lower().endswith(".mlir") else "program.mlir"
     payload = Program(toolchain, entry, by_step, parsed.flags, file)
-    return Plan("mlir", toolchain.version, text, described, parameters, settings, payload)
+    name = Path(path).name if file == path else "the MLIR text"
+    return Plan(
+        "mlir", toolchain.version, text, described, parameters, settings, payload, name, True
+    )
 
 
 def build(plan: Plan, steps: Sequence[str]) -> "Build":
@@ -137,6 +140,12 @@ class Build:
 
     def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
         return runner.run(self.module, self.plan, sets)
+
+    def unoptimised(self) -> "Build":
+        return self  # the runner does not optimise
+
+    def reorderings(self) -> Iterator[Reordering]:
+        return iter(())
 
     def code(self) -> str:
         return ""

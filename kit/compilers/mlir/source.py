@@ -144,7 +144,8 @@ def parameters(
             shape.append(size)
         if not _row_major(kind, shape):
             raise KitError(f"the kit passes only row-major arrays, not {kind.text}; {_OWN_MAIN}")
-        found.append(Parameter(name, kind.dtype, tuple(shape)))
+        sizes = tuple(f"{name}_dim{axis}" for axis, size in enumerate(kind.shape) if size is None)
+        found.append(Parameter(name, kind.dtype, tuple(shape), sizes=sizes))
     return tuple(found), settings
 
 

@@ -3,8 +3,9 @@
 import pickle
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,17 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, te, tirx
 
-from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered, within_recursion_limit
-from kit.compilers.tvm import calls, live, machine, steps
+from kit.compilers import (
+    Plan,
+    Refused,
+    Reordering,
+    Run,
+    Step,
+    Unrunnable,
+    numbered,
+    within_recursion_limit,
+)
+from kit.compilers.tvm import calls, live, machine, promises, steps
 from kit.compilers.tvm.lines import Lines, source_of
 from kit.compilers.tvm.signature import entry_of, find, is_buffer, signature, symbol
 from kit.compilers.tvm.translate import translate
@@ -31,7 +41,7 @@ class Payload:
 
     module: Any
     entry: str
-    target: dict[str, str] | str
+    target: dict[str, Any] | str
     calls: tuple[steps.Call, ...]
     whole: Any  # the scheduled module, if there are no calls that make it
     intrinsics: dict[str, Any]
@@ -58,7 +68,11 @@ def plan(
     whole = recording.module if "schedule" in functions and annotated is None else None
     if annotated is None and recording.unfinished:
         raise KitError(f"TVM failed at {recording.lines[-1]}, and the calls before do not replay")
-    listed = [Step(call.step, call.text) for call in annotated or () if call.step]
+    listed = [
+        Step(call.step, call.text, misuse=calls.misuse(call.line))
+        for call in annotated or ()
+        if call.step
+    ]
     listed += [_WHOLE] * (whole is not None)
     keys = list(_passes(functions))
     names = numbered([*(step.name.partition("#")[0] for step in listed), *keys])[len(listed) :]
@@ -70,7 +84,10 @@ def plan(
         passes, functions.script, functions.options, file,
     )  # fmt: skip
     version = str(tvm.__version__)
-    return Plan("tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload))
+    name = Path(file).name if Path(file).is_file() else "your cell"
+    return Plan(
+        "tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload), name
+    )
 
 
 def _explain_old_allocation(recording: calls.Recording, entry: str) -> None:
@@ -113,8 +130,12 @@ class Stage:
     @cached_property
     @within_recursion_limit()
     def _nest(self) -> Body:
-        lines = Lines(self.payload.file, self.plan.source)
-        return translate(self.module, self.payload.entry, self.plan, lines)
+        promises = isinstance(self, Build)  # lowering has no more use for them
+        return translate(self.module, self.payload.entry, self.plan, self._lines, promises)
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(self.payload.file, self.plan.source)
 
 
 class Build(Stage):
@@ -195,6 +216,19 @@ class Build(Stage):
         sizes = machine.workspaces(self._compiled.passes[-1][1], self.plan.settings)
         for arrays in sets:
             yield machine.run(function, self.plan.parameters, arrays, sizes)
+
+    def unoptimised(self) -> "Build":
+        target = self.payload.target
+        plain = {**({"kind": target} if isinstance(target, str) else target), "opt-level": 0}
+        return Build(self.plan, replace(self.payload, module=self.module, target=plain), ())
+
+    def reorderings(self) -> Iterator[Reordering]:
+        entry = self.payload.entry
+        for free in promises.free_orders(self.module[entry]):
+            nest = translate(self.module, entry, self.plan, self._lines, backwards=free.loop)
+            line = self._lines.of(free.loop)
+            where = f" (the loop on line {line})" if line else ""
+            yield Reordering(nest, free.promise and free.promise + where)
 
     def code(self) -> str:
         try:

@@ -34,6 +34,15 @@ def is_step(method: str) -> bool:
     return not _NOT_STEPS.match(method)
 
 
+def misuse(line: str) -> str:
+    """Some primitives leave their legality to the caller, by their own documentation."""
+    if found := re.search(r"\bsch\.(unsafe_\w+|annotate_buffer_access)\(", line):
+        return f"TVM documents {found[1]} as unsafe: it may change the result, and checks nothing."
+    if "assume_injective_transform=True" in line:
+        return "With assume_injective_transform, TVM leaves it to the caller to check the map."
+    return ""
+
+
 def parse(line: str) -> tuple[list[str], str, ast.Call]:
     """The names that a line assigns, the schedule's method, and the call."""
     statement: Any = ast.parse(line).body[0]

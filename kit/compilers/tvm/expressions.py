@@ -1,16 +1,18 @@
 """TensorIR's expressions in the kit's loop language. Each becomes a list of its lanes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from math import log
 from typing import Any
 
 from tvm import ir, tirx
+from tvm_ffi import structural_equal
 
 from kit.compilers.tvm.lines import Lines
 from kit.compilers.tvm.signature import DTYPES
 from kit.nest import language as n
-from kit.nest.build import ZERO, Builder, cast, dot, op, plus, times
+from kit.nest.build import ZERO, Builder, cast, dot, op, plus, poison_if, times
 from kit.script import Option
 
 Lanes = list[n.Expr]
@@ -26,7 +28,7 @@ _MATH = {
     "floor", "ceil", "trunc", "round", "nearbyint", "pow", "atan2", "hypot", "copysign", "fmod",
     "nextafter", "fma", "fabs", "isnan", "ctpop", "popcount", "clz",
 }  # fmt: skip
-_RENAMED = {"round": "nearbyint", "popcount": "ctpop", "clz": "ctlz"}  # TVM rounds ties to even
+_RENAMED = {"round": "nearbyint", "popcount": "ctpop"}  # TVM rounds ties to even
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Expressions(Builder):
         self.values: dict[int, Lanes] = {}
         self.views: dict[int, View] = {}
         self.pointers: dict[int, Pointer] = {}
+        self.blocks: list[tuple[Any, set[int]]] = []  # those open, with the buffers from outside
 
     def scalar(self, e: Any) -> n.Expr:
         return self.lanes(e)[0]
@@ -92,13 +95,18 @@ class Expressions(Builder):
                 return [self.binary(name, a, cast(b, a.dtype)) for a, b in pairs]
             case ir.TensorLoad():
                 buffer, cells = self.cells(e.source, e.indices)
-                return [n.Load(buffer, x, line=self.lines.of(e) or self.line) for x in cells]
+                line, promises = (
+                    self.lines.of(e) or self.line,
+                    self.declared(e.source, e.indices, "reads"),
+                )
+                return [n.Load(buffer, x, promises, line=line) for x in cells]
             case tirx.Cast():
-                return [cast(x, scalar_type(e.ty)[0]) for x in self.lanes(e.value)]
+                return [self.located(cast(x, scalar_type(e.ty)[0])) for x in self.lanes(e.value)]
             case tirx.Not() | tirx.BitwiseNot():
                 return [op("not", x) for x in self.lanes(e.a)]
             case tirx.Select():
-                return self.choice(e.condition, e.true_value, e.false_value)
+                # Like `and` and `or`, it evaluates both sides. Only if_then_else guards one.
+                return self.choice("select", e.condition, e.true_value, e.false_value)
             case tirx.Ramp():
                 base, stride = self.scalar(e.base), self.scalar(e.stride)
                 steps = (n.Const(k, stride.dtype) for k in range(scalar_type(e.ty)[1]))
@@ -117,10 +125,6 @@ class Expressions(Builder):
         raise n.Unsupported(f"{type(e).__name__} expressions")
 
     def binary(self, name: str, a: n.Expr, b: n.Expr) -> n.Expr:
-        if a.dtype == "bool" and name in ("and", "or") and _loads(b):
-            # In `i < n and A[i] > 0` the load counts only where the test lets it.
-            sides = (b, n.Const(0, "bool")) if name == "and" else (n.Const(1, "bool"), b)
-            return op("if", a, *sides)
         if a.dtype.startswith("float") and name == "mod":
             return op("fmod", a, b)
         if a.dtype.startswith("float") and name == "ne":  # in TVM, NaN != x is false
@@ -129,10 +133,10 @@ class Expressions(Builder):
         wraps = a.dtype in ("uint8", "uint16")
         return op(name, a, b, strict=not wraps, line=self.line)
 
-    def choice(self, *operands: Any) -> Lanes:
+    def choice(self, name: str, *operands: Any) -> Lanes:
         tests, yes, no = map(self.lanes, operands)
         tests = tests * (len(yes) // len(tests))
-        return [op("if", *lane) for lane in zip(tests, yes, no, strict=True)]
+        return [op(name, *lane, line=self.line) for lane in zip(tests, yes, no, strict=True)]
 
     def call(self, e: Any) -> Lanes:
         name = callee(e)
@@ -140,12 +144,12 @@ class Expressions(Builder):
             raise n.Unsupported("the value of a call to another function")
         match name:
             case "if_then_else":
-                return self.choice(*e.args)
+                return self.choice("if", *e.args)
             case "likely" | "ignore_loop_partition":
                 return self.lanes(e.args[0])
             case "undef":
                 dtype, count = scalar_type(e.ty)
-                return [n.Op("undefined", (), dtype)] * count
+                return [n.Op("undefined", (), dtype, why="T.undef", line=self.line)] * count
             case "masked_load":
                 buffer, cells = self.cells(e.args[0], list(e.args)[1:-1])
                 nothing = n.Op("undefined", (), buffer.dtype)
@@ -158,8 +162,39 @@ class Expressions(Builder):
                     return [n.Op("bitcast", (x,), dtype) for x in values]
             case _ if name in _MATH:
                 lanes = zip(*map(self.lanes, e.args), strict=True)
-                return [cast(_math(name, *lane), scalar_type(e.ty)[0]) for lane in lanes]
+                return [
+                    cast(self.located(_math(name, *lane)), scalar_type(e.ty)[0]) for lane in lanes
+                ]
         raise n.Unsupported(f"T.{name}")
+
+    def declared(self, buffer: Any, indices: Any, how: str) -> tuple[n.Promise, ...]:
+        """The promise of each open block that its T.reads or T.writes covers this access."""
+        promises = []
+        blocks, self.blocks = self.blocks, []  # loads in the indices have promises of their own
+        for block, outside in blocks:
+            regions = list(getattr(block, how))
+            if how == "reads" and any(x.iter_type == x.CommReduce for x in block.iter_vars):
+                regions += block.writes  # a reduction does not list the cell that it updates
+            ranges = [x.region for x in regions if key(x.source) == key(buffer)]
+            if key(buffer) in outside and not any(_is_point(x, indices) for x in ranges):
+                inside = (self.within(x, indices) for x in ranges)
+                lead = f'T.{how} of block "{block.name_hint}" promises'
+                text = f"{lead} to cover this access of {buffer.name}"
+                condition = reduce(partial(op, "or"), [n.Const(0, "bool"), *inside])
+                promises.append(n.Promise(condition, text, line=self.line))
+        self.blocks = blocks
+        return tuple(promises)
+
+    def within(self, ranges: Any, indices: Any) -> n.Expr:
+        tests: list[n.Expr] = [n.Const(1, "bool")]
+        for span, index in zip(ranges, indices, strict=True):
+            start, extent = (cast(self.scalar(x), n.INDEX) for x in (span.min, span.extent))
+            for lane in (cast(x, n.INDEX) for x in self.lanes(index)):
+                tests += [op("le", start, lane), op("lt", lane, plus(start, extent))]
+        return reduce(partial(op, "and"), tests)
+
+    def located(self, value: n.Expr) -> n.Expr:
+        return replace(value, line=self.line) if isinstance(value, n.Op) else value
 
     def view(self, buffer: Any) -> View:
         if key(buffer) not in self.views:
@@ -197,8 +232,15 @@ class Expressions(Builder):
         raise n.Unsupported(f"a pointer made by {name or 'another function'}")
 
 
-def _loads(e: n.Expr) -> bool:
-    return any(isinstance(x, n.Load) for x in n.walk([e]))
+def _is_point(ranges: Any, indices: Any) -> bool:
+    """The usual declaration, which names the very cell."""
+    pairs = zip(ranges, indices, strict=True)
+    return all(
+        structural_equal(span.min, index)
+        and isinstance(span.extent, tirx.IntImm)
+        and span.extent.value > 0
+        for span, index in pairs
+    )
 
 
 def _math(name: str, *args: n.Expr) -> n.Expr:
@@ -219,4 +261,6 @@ def _math(name: str, *args: n.Expr) -> n.Expr:
             return op("mul", twice, n.Const(0.5, x.dtype))
         case "isnan":
             return op("ne", x, x)
+        case "clz":
+            return poison_if(op("eq", x, n.Const(0, x.dtype)), op("ctlz", x), "T.clz of 0")
     return op(_RENAMED.get(name, name), *(cast(arg, x.dtype) for arg in args))

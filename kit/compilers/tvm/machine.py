@@ -35,7 +35,7 @@ class Compiled:
     passes: list[tuple[str, Any]]  # the module after each one, up to the packed API
 
 
-def target(cpu: str | None) -> dict[str, str] | str:
+def target(cpu: str | None) -> dict[str, Any] | str:
     if cpu is None:
         return "llvm"
     cpu = str(codegen.llvm_get_system_cpu()) if cpu == "native" else cpu
@@ -46,9 +46,9 @@ def target(cpu: str | None) -> dict[str, str] | str:
     return {"kind": "llvm", "mcpu": cpu}
 
 
-def check_runnable(chosen: dict[str, str] | str) -> None:
+def check_runnable(chosen: dict[str, Any] | str) -> None:
     """An illegal instruction would look like a miscompile."""
-    if isinstance(chosen, str):
+    if isinstance(chosen, str) or "mcpu" not in chosen:
         return
     host = llvm.get_host_cpu_features()
     wanted = map(str, codegen.llvm_get_cpu_features(tvm.target.Target(chosen)))
@@ -70,7 +70,7 @@ class _Watcher:
             self.passes.append((name, module.clone()))  # some passes change a module in place
 
 
-def compile_module(module: Any, chosen: dict[str, str] | str) -> Compiled:
+def compile_module(module: Any, chosen: dict[str, Any] | str) -> Compiled:
     passes: list[tuple[str, Any]] = []
     try:
         with tvm.transform.PassContext(instruments=[_Watcher(passes)]):

@@ -1,5 +1,6 @@
 """A module's entry function, and its parameters with every symbolic size filled in."""
 
+from collections import Counter
 from collections.abc import Mapping
 from itertools import chain, repeat
 from math import prod
@@ -114,7 +115,18 @@ def signature(
     for size, length in sorted(axes, key=lambda axis: not isinstance(axis[0], tirx.Var)):
         settings |= _solve(size, length, settings)
     settings = defaults | settings
-    return tuple(_parameter(name, var, settings) for name, var in named.items()), settings
+    shapes = [x for var in named.values() if is_buffer(var) for x in var.ty.shape]
+    tied = {str(x.name) for x in _used(function.body)} | scalars.keys()
+    uses = Counter(str(x.name) for size in shapes for x in find(size, tirx.Var))
+    alone = {name for name, count in uses.items() if count == 1} - tied
+    return tuple(_parameter(name, var, settings, alone) for name, var in named.items()), settings
+
+
+def _used(body: Any) -> list[Any]:
+    """The variables in loop bounds and in stores. A walk of the body would enter types too."""
+    loops, stores = find(body, tirx.For), find(body, tirx.BufferStore)
+    parts = [*(x.extent for x in loops), *(index for x in stores for index in x.indices)]
+    return [var for part in parts for var in find(part, tirx.Var)]
 
 
 def _solve(size: Any, length: int, known: Mapping[str, Option]) -> dict[str, int]:
@@ -127,7 +139,7 @@ def _solve(size: Any, length: int, known: Mapping[str, Option]) -> dict[str, int
     return {name: (length - at_0) // (at_1 - at_0)} if at_0 != at_1 else {}
 
 
-def _parameter(name: str, var: Any, settings: Mapping[str, Any]) -> Parameter:
+def _parameter(name: str, var: Any, settings: Mapping[str, Any], alone: set[str]) -> Parameter:
     dtype = str(var.ty.dtype)
     if not is_buffer(var):
         return Parameter(name, dtype, (), settings[name])
@@ -138,4 +150,5 @@ def _parameter(name: str, var: Any, settings: Mapping[str, Any]) -> Parameter:
     layout = [(var.ty.elem_offset, 0), *zip(var.ty.strides, dense, strict=False)]
     if any(evaluate(declared, settings) not in (None, actual) for declared, actual in layout):
         raise KitError(f"{name} has strides or an offset, and the kit passes only dense arrays")
-    return Parameter(name, dtype, shape)
+    own = [str(x.name) for x in var.ty.shape if isinstance(x, tirx.Var) and x.name in alone]
+    return Parameter(name, dtype, shape, sizes=tuple(own))

@@ -1,6 +1,6 @@
 """A TensorIR function, at any stage before the packed API, as a nest.
 
-The blocks' own `T.reads` and `T.writes` are never consulted: a wrong one may be the bug.
+What a block declares never changes what the nest does. It becomes a promise.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from tvm import ir, s_tir, tirx
 from kit.compilers import Parameter, Plan
 from kit.compilers.tvm.expressions import Expressions, Pointer, View, callee, key, scalar_type
 from kit.compilers.tvm.lines import Lines
-from kit.compilers.tvm.signature import is_buffer, size_names
+from kit.compilers.tvm.signature import find, is_buffer, size_names
 from kit.nest import language as n
 from kit.nest.build import ONE, ZERO, cast, dot, op, plus, row_major, times, whole
 
@@ -30,8 +30,11 @@ class _Exit:
     used: bool = False
 
 
-def translate(module: Any, entry: str, plan: Plan, lines: Lines) -> n.Body:
-    translator, function = _Translator(module, plan, lines), module[entry]
+def translate(
+    module: Any, entry: str, plan: Plan, lines: Lines, promises: bool = False, backwards: Any = None
+) -> n.Body:
+    """`backwards` is a loop to run in the opposite order."""
+    translator, function = _Translator(module, plan, lines, promises, backwards), module[entry]
     if len(function.params) != len(plan.parameters):
         raise n.Unsupported("a step that changes the function's parameters")
     sizes = size_names(function)
@@ -42,9 +45,11 @@ def translate(module: Any, entry: str, plan: Plan, lines: Lines) -> n.Body:
 
 
 class _Translator(Expressions):
-    def __init__(self, module: Any, plan: Plan, lines: Lines) -> None:
+    def __init__(
+        self, module: Any, plan: Plan, lines: Lines, promises: bool, backwards: Any
+    ) -> None:
         super().__init__(plan.settings, lines)
-        self.module = module
+        self.module, self.promises, self.backwards = module, promises, backwards
         self.allocations: list[n.Buffer] = []
         self.exits: dict[str, _Exit] = {}
         self.callers: list[str] = []
@@ -203,8 +208,9 @@ class _Translator(Expressions):
 
     def store(self, target: Any, value: Any, indices: Any, mask: Any = None) -> None:
         line, values, (buffer, cells) = self.line, self.lanes(value), self.cells(target, indices)
+        promises = self.declared(target, indices, "writes") if mask is None else ()
         if len(values) == 1 and mask is None:
-            self.add(n.Store(buffer, cells[0], values[0], line=line))
+            self.add(n.Store(buffer, cells[0], values[0], promises, line=line))
             return
 
         def lanes() -> None:  # all of them load before any of them stores
@@ -212,7 +218,7 @@ class _Translator(Expressions):
             places = [tuple(map(self.let, cell)) for cell in cells]
             tests = [] if mask is None else [self.let(x) for x in self.lanes(mask)]
             for lane, (cell, x) in enumerate(zip(places, loaded, strict=True)):
-                store = n.Store(buffer, cell, x, line=line)
+                store = n.Store(buffer, cell, x, () if lane else promises, line=line)
                 self.add(n.If(tests[lane], (store,), line=line) if tests else store)
 
         self.add(n.Group("", self.nested(lanes), line=line))
@@ -230,17 +236,27 @@ class _Translator(Expressions):
             stop = plus(start, cast(self.scalar(s.extent), start.dtype))
         step = ONE if s.step is None else self.scalar(s.step)
         var, kind = self.counter(s.loop_var), _KINDS[int(s.kind)]
+        if s.same_as(self.backwards):
+            last = op("sub", cast(stop, var.dtype), n.Const(1, var.dtype))
+            self.values[key(s.loop_var)] = [op("sub", plus(last, cast(start, var.dtype)), var)]
         self.add(n.For(var, start, stop, step, self.loop_body(s.body), kind, line=self.line))
 
     def block(self, block: Any, values: Sequence[Any]) -> None:
         firsts = []
         for axis, value in zip(block.iter_vars, values, strict=True):
             self.bind(axis.var, value)
+            if self.promises:
+                text = f'Block "{block.name_hint}" promises that {axis.var.name} stays in its range'
+                self.add(n.Promise(self.within([axis.dom], [axis.var]), text, line=self.line))
             if axis.iter_type == tirx.IterVar.CommReduce:
-                index = self.scalar(axis.var)
-                firsts.append(
-                    self.binary("eq", index, cast(self.scalar(axis.dom.min), index.dtype))
-                )
+                index, first = self.scalar(axis.var), axis.dom.min
+                if self.backwards is not None and value.same_as(self.backwards.loop_var):
+                    first = first + axis.dom.extent - 1
+                firsts.append(self.binary("eq", index, cast(self.scalar(first), index.dtype)))
+        outer = self.blocks
+        # The root, and the block of a te.extern, declare nothing: TVM takes them as opaque.
+        if self.promises and (block.iter_vars or block.reads or block.writes):
+            self.blocks = [*outer, (block, set(self.views))]
         for buffer in block.alloc_buffers:
             self.allocate(buffer)
         for matched in block.match_buffers:
@@ -251,6 +267,17 @@ class _Translator(Expressions):
         elif block.init is not None:
             self.statement(block.init)
         self.statement(block.body)
+        self.blocks = outer
+
+    def assume(self, condition: Any) -> None:
+        if isinstance(condition, tirx.And):  # one at a time, they are easier to meet
+            self.assume(condition.a)
+            self.assume(condition.b)
+        elif self.promises and "undef" not in map(callee, find(condition, ir.Call)):
+            blocks, self.blocks = self.blocks, []
+            text = f"T.assume promises that {condition}"
+            self.add(n.Promise(self.scalar(condition), text, precondition=True, line=self.line))
+            self.blocks = blocks
 
     def evaluate(self, e: Any) -> None:
         if not isinstance(e, ir.Call):
@@ -261,11 +288,15 @@ class _Translator(Expressions):
             case "masked_store":
                 buffer, value, *indices, mask = e.args
                 self.store(buffer, value, indices, mask)
-            case "assume" | "prefetch":
+            case "assume":
+                self.assume(e.args[0])
+            case "prefetch":
                 pass
             case "" if isinstance(e.op, ir.GlobalVar):
                 for var, value in zip(self.module[e.op.name_hint].params, e.args, strict=True):
                     self.bind(var, value)
+                blocks, self.blocks = self.blocks, []  # the callee has buffers of its own
                 self.function(str(e.op.name_hint))
+                self.blocks = blocks
             case _:
                 self.lanes(e)  # raises, unless the call has no effect
