@@ -1,5 +1,6 @@
 """Reads case folders: those in data/, and the user's own."""
 
+import re
 import tomllib
 import zipfile
 import zlib
@@ -11,7 +12,7 @@ import numpy as np
 
 from kit import bundled
 from kit.compilers import registry
-from kit.errors import KitError, unknown
+from kit.errors import KitError, left_by_pasting, unknown
 from kit.experiment import Case, Experiment
 from kit.nest.language import Array
 from kit.sandbox import Limits
@@ -94,10 +95,13 @@ def _case(name: str, folder: Path) -> Experiment:
 
 
 def _facts(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        facts = tomllib.loads(read_text(path))
+        facts = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise KitError(f"{path}: {error}") from None
+        line = re.search(r"at line (\d+)", str(error))
+        hint = left_by_pasting(text, int(line[1])) if line else ""
+        raise KitError(f"{path}: {error}{hint}") from None
     if not isinstance(facts.get("format"), int):
         raise KitError(f"{path} needs the line `format = {FORMAT}`")
     if facts["format"] != FORMAT:

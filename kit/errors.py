@@ -2,6 +2,7 @@
 
 import errno
 import signal
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -24,6 +25,20 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> KitError:
         return KitError(f"no {kind} named {name!r}; there are none here")
     nearest = names if len(names) <= 8 else get_close_matches(name, names, n=5, cutoff=0)
     return KitError(f"no {kind} named {name!r}; try {', '.join(nearest)}")
+
+
+def left_by_pasting(text: str, number: int) -> str:
+    """What to add to an error at this line, if the line has a fault that is hard to see."""
+    line = "".join(text.split("\n")[number - 1 : number])
+    if line.lstrip().startswith(("```", "~~~")):
+        return "; that line is a Markdown fence, so keep only what is between the fences"
+    if unseen := [x for x in line if not x.isprintable() and x != "\t"]:
+        return f"; that line holds {character(unseen[0])}, so retype it"
+    return ""
+
+
+def character(odd: str) -> str:
+    return f"U+{ord(odd):04X} ({unicodedata.name(odd, 'a control character').lower()})"
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kit.errors import KitError
+from kit.errors import KitError, left_by_pasting
 
 FUNCTIONS = ("program", "schedule", "passes", "inputs", "reference")
 LARGEST_FILE = 5_000_000  # bytes
@@ -34,7 +34,7 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError:
         raise KitError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
-        raise KitError(f"{path} is not UTF-8 text; save it as UTF-8")
+        raise KitError(f"{path} holds a NUL byte, so it is not UTF-8 text; save it as UTF-8")
     if not text.strip():
         raise KitError(f"{path} is empty")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -83,7 +83,8 @@ class Script:
         except (KitError, MemoryError):
             raise
         except SyntaxError as error:
-            raise KitError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
+            hint = left_by_pasting(error.text or "", 1)
+            raise KitError(f"{error.filename}, line {error.lineno}: {error.msg}{hint}") from None
         except (Exception, SystemExit) as error:
             if parsed := _PARSE_ERROR.match(str(error)):
                 raise KitError(f"{parsed[2]}, line {parsed[3]}: {_brief(parsed[1])}") from None

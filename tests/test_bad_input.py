@@ -55,10 +55,47 @@ def test_what_pasting_left_in_mlir_is_named(text, words):
     assert words in refusal(text)
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "words"),
+    [
+        ("program.py", f"```python\n{PAST_THE_END}```\n", "Markdown fence"),
+        ("program.py", PAST_THE_END.replace("def p", "def\u00a0p"), "U+00A0"),
+        ("program.py", PAST_THE_END.replace("HERE", "\0"), "NUL"),
+        ("case.toml", "```toml\nformat = 1\n```\n", "Markdown fence"),
+        ("case.toml", "# mine\nformat =\u00a01\n", "U+00A0 (no-break space)"),
+    ],
+    ids=lambda value: ascii(value[:12]),
+)
+def test_what_pasting_left_in_a_case_is_named(tmp_path, file, text, words):
+    for name, content in {
+        "program.py": PAST_THE_END,
+        "case.toml": "format = 1",
+        file: text,
+    }.items():
+        (tmp_path / name).write_text(content, "utf-8")
+    assert words in refusal(tmp_path)
+
+
 def test_a_comment_or_a_string_may_hold_anything():
     text = f"// naïve {'{' * 200}\n" + TWICE.replace("i32 {", 'i32 attributes {by = "Zoë"} {')
     assert kit.check(text).verdict == "right"
     assert "U+" not in refusal(text.replace("addi", "plus"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("i8", {"a": 128}),
+        ("i64", {"a": "1" + "0" * 30}),
+        ("f16", {"a": "1e5"}),
+        ("f32", {"a": -1e300}),
+        ("i8", {"inputs": {"a": float("inf")}}),
+        ("f16", {"inputs": {"a": 1e5}}),
+    ],
+)
+def test_a_scalar_that_its_type_cannot_hold_is_refused(kind, settings):
+    same = f"func.func @f(%a: {kind}) -> {kind} {{ return %a : {kind} }}"
+    assert "cannot hold" in refusal(same, **settings)
 
 
 def nested_mlir(loops):

@@ -61,6 +61,9 @@ def as_arrays(what: str, given: object) -> dict[str, Array]:
 def fitted(given: Mapping[str, Array], parameters: Sequence[Parameter]) -> dict[str, Array]:
     """The user's arrays in their parameters' types."""
     known, result = {p.name: p for p in parameters}, {}
+    for p in parameters:
+        if p.value is not None and p.name not in given and not _holds(p.dtype, p.value):
+            raise KitError(f"{p.name} is {p.value}, which {p.dtype} cannot hold")
     for name, array in given.items():
         if name not in known:
             raise unknown("parameter", name, known)
@@ -73,6 +76,15 @@ def fitted(given: Mapping[str, Array], parameters: Sequence[Parameter]) -> dict[
         if overflows.any() if "float" in wanted.dtype else (result[name] != array).any():
             raise KitError(f"the input {name} has values that {wanted.dtype} cannot hold")
     return result
+
+
+def _holds(dtype: str, value: float) -> bool:
+    try:
+        with np.errstate(over="raise"):
+            np.array(value, dtype)
+    except (OverflowError, FloatingPointError):
+        return False
+    return True
 
 
 def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[InputSet]:

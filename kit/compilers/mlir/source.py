@@ -1,7 +1,6 @@
 """Checks the user's module, and finds its entry function with the parameters that it takes."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import prod
@@ -11,7 +10,7 @@ import numpy as np
 from kit.compilers import DEEPEST, Parameter
 from kit.compilers.mlir import ir, opt, releases, types
 from kit.compilers.mlir.program import Entry
-from kit.errors import KitError, unknown
+from kit.errors import KitError, character, unknown
 from kit.nest.language import Array, Unsupported, width
 from kit.script import Option, coerce
 
@@ -58,8 +57,7 @@ def _left_by_pasting(source: str, faulty_line: str) -> Iterator[str]:
         # Any character may stand in a string, so one there is a suspect only on the faulty line.
         code = re.sub("//.*" if line == faulty_line else f"{_STRING}|//.*", "", line)
         if odd := re.search(r"[^\t\r -~]", code):
-            name = unicodedata.name(odd[0], "a control character").lower()
-            yield f"line {number} holds U+{ord(odd[0]):04X} ({name}); retype it in plain ASCII"
+            yield f"line {number} holds {character(odd[0])}; retype it in plain ASCII"
 
 
 def _accepts(version: str, source: str, flags: Sequence[str]) -> bool:
@@ -127,7 +125,7 @@ def parameters(
     for name, kind in function.arguments.items():
         if kind.kind == "scalar":
             default = _SCALARS[np.dtype(kind.dtype).kind]
-            if name in given and np.size(given[name]) == 1:
+            if name in given and np.size(given[name]) == 1 and np.isfinite(given[name]):
                 default = type(default)(np.asarray(given[name]).item())
             value = type(default)(coerce(name, options.get(name, default), default))
             settings[name] = value
