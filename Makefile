@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: all lab test bench lessons handout picture
+.PHONY: all lab test soak bench lessons handout picture
 
 all: $(READY)
 
@@ -30,6 +30,13 @@ test: $(READY)
 	$(BIN)/pytest -n 2 tests
 	$(BIN)/pytest -n 2 --dist loadfile --nbval --nbval-current-env \
 		--nbval-sanitize-with tests/nbval.cfg notebooks/*.ipynb
+
+# About an hour of one core. It tries the conformance table on MLIR 22 too, if Debian's is installed.
+soak: $(READY)
+	$(BIN)/kit setup
+	if [ -x /usr/lib/llvm-22/bin/mlir-opt ]; then \
+		CONFORMANCE_MLIR=/usr/lib/llvm-22 $(BIN)/pytest -n 2 tests/test_conformance.py; fi
+	$(BIN)/python -m soak
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

@@ -1,0 +1,122 @@
+"""One source, its right and its planted versions, and what the kit says of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+
+from kit.compilers import Step
+from kit.diagnosis.diagnosis import Diagnosis, diagnose
+from kit.diagnosis.investigation import Investigation, investigate
+from kit.evidence.records import Verdict
+from kit.experiment import Experiment
+from kit.nest.language import Array
+from kit.sandbox import Limits
+from kit.script import Script
+from soak import as_mlir, programs
+from soak.language import Program, evaluate
+
+TYPES = ("int32", "float32", "float16")
+VERSIONS = 6  # of each source: after real steps, regrouped, and four with a mistake
+_DRAWS = 40  # of inputs on which NumPy looks for a change
+_LIMITS = Limits(seconds=120)
+_SCRIPT = """from soak import as_tvm, trials
+source, versions = trials.drawn({seed})
+def program(): return as_tvm.module(source)
+def schedule(sch): as_tvm.schedule(sch, source, {seed})
+def passes():
+    return {{f"version{{k}}": lambda _, x=x: as_tvm.module(x) for k, (_, x) in enumerate(versions)}}
+"""
+
+
+@dataclass(frozen=True)
+class Trial:
+    seed: int
+    compiler: str
+    dtype: str
+    name: str  # the family, and what was done to it
+    changed: bool  # a planted mistake changes a result, by NumPy
+    verdict: Verdict
+    confirmed: bool  # the machine code's output is far from NumPy's, on the kit's inputs
+
+
+def drawn(seed: int) -> tuple[Program, list[tuple[str, Program]]]:
+    """Half of the mistakes are planted in regrouped code, where rounding may hide them."""
+    random = Random(seed)
+    source = programs.draw(random, TYPES[seed % len(TYPES)])
+    bases = [source, programs.regrouped(random, source)] * 2
+    versions = [("regrouped", programs.regrouped(random, source))]
+    return source, versions + [programs.planted(random, x) for x in bases]
+
+
+def compiler_of(seed: int) -> str:
+    """MLIR takes three times as long, so it gets a quarter of the sources."""
+    return "tvm" if seed % 4 else "mlir"
+
+
+def trials(seed: int) -> list[Trial]:
+    source, versions = drawn(seed)
+    judged = (_on_tvm if compiler_of(seed) == "tvm" else _on_mlir)(seed)
+    return [
+        Trial(
+            seed,
+            compiler_of(seed),
+            source.dtype,
+            f"{source.family}, {name}",
+            name in programs.MISTAKES and _changes(seed, source, version, d),
+            d.verdict,
+            _is_confirmed(source, d),
+        )
+        for (name, version), d in zip([("real steps", source), *versions], judged, strict=True)
+    ]
+
+
+def _on_tvm(seed: int) -> Iterator[Diagnosis]:
+    script = Script("soak_program.py", _SCRIPT.format(seed=seed))
+    found = investigate(Experiment("soak", script, limits=_LIMITS))
+    planted = [name for name in found.steps if name.startswith("version")]
+    yield diagnose(found, planted)
+    yield from (diagnose(found, set(found.steps) - {name}) for name in planted)
+
+
+def _on_mlir(seed: int) -> Iterator[Diagnosis]:
+    source, versions = drawn(seed)
+    script = Script("soak_program.mlir", as_mlir.text(source), "mlir")
+    passes = f"builtin.module({Random(seed).choice(as_mlir.PIPELINES)})"
+    found = investigate(Experiment("soak", script, passes=passes, limits=_LIMITS))
+    yield diagnose(found)
+    for _, version in versions:  # as `kit diff` does, but with one baseline for them all
+        plan = replace(found.base.plan, steps=(Step("after", "after"),))
+        base = replace(found.base, plan=plan, after=replace(plan, source=as_mlir.text(version)))
+        yield diagnose(Investigation(found.experiment, base))
+
+
+def _changes(seed: int, source: Program, version: Program, d: Diagnosis) -> bool:
+    """By more than one unit in the last place, on random inputs or on those that the kit shows."""
+    random, kind = np.random.default_rng(seed), source.dtype
+    draws = [
+        {name: (random.normal(size=x) * scale).astype(kind) for name, x in source.inputs}
+        for scale in np.resize([30, 3] if kind == "int32" else [3, 1], _DRAWS)
+    ]
+    draws += [d.base.sets[d.evidence.number]] if d.verdict == Verdict.MISCOMPILED else []
+    return any(_far(evaluate(source, x), evaluate(version, x), kind) for x in draws)
+
+
+def _is_confirmed(source: Program, d: Diagnosis) -> bool:
+    if d.verdict != Verdict.MISCOMPILED or "out" not in d.outputs:
+        return False
+    truth, out = evaluate(source, d.base.sets[d.evidence.number]), d.outputs["out"]
+    if out.got.dtype.kind != "f":
+        return bool((out.got != out.expected).any() and (out.got != truth).any())
+    with np.errstate(all="ignore"):  # further off than any order of its sums could leave it
+        return bool((abs(out.got - truth) > 0.25 * abs(truth).max()).any())
+
+
+def _far(a: Array, b: Array, dtype: str) -> bool:
+    if a.dtype.kind == "i":
+        return bool((a != b).any())
+    with np.errstate(all="ignore"):
+        a, b = a.astype(dtype), b.astype(dtype)
+        near = abs(a.astype("f8") - b) <= np.spacing(abs(a))
+    return not (near | (a == b) | (np.isnan(a) & np.isnan(b))).all()
