@@ -139,7 +139,7 @@ def _within_rounding(a: Term, b: Term) -> bool:
 
 def _wraps(outer: Term, inner: Term) -> bool:
     """Whether `outer` is one more operation on the value of `inner`."""
-    return any(x.exact == inner.exact for x in outer.operands)
+    return any((x.exact, x.operation) == (inner.exact, inner.operation) for x in outer.deciding)
 
 
 def _side_by_side(due: Term, got: Term, subject: str) -> str:

@@ -1,0 +1,11 @@
+from tvm.script import tirx as T
+
+
+def program():
+    @T.prim_func(s_tir=True)
+    def main(A: T.Buffer((16,), "int32"), C: T.Buffer((16,), "int32")):
+        for i in range(16):
+            T.assume(A[i] >= 0)
+            C[i] = T.max(A[i], 0)
+
+    return main

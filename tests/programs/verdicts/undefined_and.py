@@ -1,0 +1,10 @@
+from tvm.script import tirx as T
+
+
+def program():
+    @T.prim_func(s_tir=True)
+    def main(A: T.Buffer((16,), "int32"), B: T.Buffer((16,), "int32"), C: T.Buffer((16,), "int32")):
+        for i in range(16):
+            C[i] = T.if_then_else(B[i] != 0 and T.truncdiv(A[i], B[i]) > 0, 1, 2)
+
+    return main
