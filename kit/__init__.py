@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from kit.errors import KitError
     from kit.report import Report
     from kit.subject import load
-    from kit.verbs import cases, check, explore, hunt, load_ipython_extension, reduce
+    from kit.verbs import cases, check, explore, hunt, load_ipython_extension, mystery, reduce
 
 __all__ = [
     "KitError",
@@ -18,6 +18,7 @@ __all__ = [
     "hunt",
     "load",
     "load_ipython_extension",
+    "mystery",
     "reduce",
 ]
 _HOMES = {"KitError": "errors", "Report": "report", "load": "subject"}

@@ -42,7 +42,7 @@ def keep_pictures(model: dict[str, Any], **_: object) -> None:
         return
     for cell in (model.get("content") or {}).get("cells", ()):
         for output in cell.get("outputs", ()):
-            if "image/png" in output.get("data", ()):
+            if "image/png" in output.get("data", ()) or "pictured" in output.get("metadata", ()):
                 output["data"].pop(_WIDGET, None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kit import catalog
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.experiment import Case
 from kit.report import Report
 from kit.subject import load
@@ -13,7 +14,7 @@ from kit.subject import load
 if TYPE_CHECKING:
     from kit.search.hunt import Hunt
     from kit.search.reduce import Reduction
-    from kit.views.explorer import Explorer
+    from kit.views.explorer import Explorer, Mystery
 
 
 def cases() -> list[Case]:
@@ -30,12 +31,23 @@ def explore(subject: object, schedule: object = None, /, **settings: Any) -> "Ex
     """The widget for an experiment or a report."""
     from kit.views.explorer import Explorer
 
+    return Explorer(_diagnosis(subject, schedule, settings), Report)
+
+
+def mystery(subject: object, schedule: object = None, /, **settings: Any) -> "Mystery":
+    """An explorer that hides the blame and the cause until it is given an answer."""
+    from kit.views.explorer import Mystery
+
+    return Mystery(_diagnosis(subject, schedule, settings), Report, hidden=True)
+
+
+def _diagnosis(subject: object, schedule: object, settings: dict[str, Any]) -> Diagnosis:
     if isinstance(subject, Report):
         d = subject._diagnosis
         if schedule is None and not settings:
-            return Explorer(d, Report)
+            return d
         subject = replace(d.experiment, without=d.without)
-    return Explorer(check(subject, schedule, **settings)._diagnosis, Report)
+    return check(subject, schedule, **settings)._diagnosis
 
 
 def reduce(

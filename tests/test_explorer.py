@@ -1,13 +1,16 @@
-"""Every control of the explorer, operated from Python, and what it then draws."""
+"""The explorer from Python: its controls, and the parts that it gives its front end."""
 
+import html
+import re
 import threading
+import weakref
 
-import numpy as np
 import pytest
 
 import kit
-from kit.views.scene import Target
-from kit.views.widgets import Worker
+from kit.sandbox import pool
+from kit.views.choices import opening, still
+from kit.views.worker import Worker
 
 CRASHING = """
 from tvm import te
@@ -22,152 +25,212 @@ def passes():
 """
 
 
+@pytest.fixture(scope="module")
+def report():
+    return kit.check("strided-producer", n=32, factor=4)
+
+
 @pytest.fixture
-def explorer():
-    return kit.explore("strided-producer", n=32, factor=4)
+def explorer(report):
+    return kit.explore(report)
 
 
-def turn(explorer, control, value):
-    control.value = value
-    explorer.wait()
+def drawn(explorer):
+    """The parts on show, by kind."""
+    return {key[0]: part for key, part in opening(explorer._parts, explorer._choices)}
 
 
-def drawn(explorer, panel):
-    return explorer.panels[panel].scene
+def part(explorer, kind, *arguments):
+    return explorer._parts.make([kind, explorer._choices.state, *arguments])
+
+
+def words(markup):
+    text = re.sub(r"<[^>]*>", " ", markup.replace("<wbr>", ""))
+    return " ".join(html.unescape(text).split())
 
 
 def marks(explorer):
-    return "".join(x.value.partition(">")[2][:1] or "-" for x in explorer._marks.values())
+    return {name: sign for name, _, sign in drawn(explorer)["marks"]["marks"]}
 
 
-def point(explorer, panel, event, cell):
-    targets = [x for x in drawn(explorer, panel).items if isinstance(x, Target)]
-    number = next(k for k, x in enumerate(targets) if cell[0] in x.names)
-    row, column = np.argwhere(targets[number].cells == cell[1])[0]
-    explorer.panels[panel].point(event, [number, row, column])
-    explorer.wait()
+def cells(explorer, buffer, state):
+    """How many cells of the coverage are in a state."""
+    letter = "abcdefghijk"[[x[0] for x in explorer._setup["styles"]].index(state)]
+    [cover] = [x for x in drawn(explorer)["frame"]["covers"] if x["name"] == buffer]
+    return cover["states"].count(letter)
 
 
 def test_the_first_view_shows_the_bug(explorer):
-    assert "at reverse_compute_at: 21 of 32" in explorer.panels["verdict"].markup
-    assert drawn(explorer, "result").count("wrong") == 21
-    assert drawn(explorer, "coverage").count("D read too early") == 21
-    assert drawn(explorer, "coverage").count("D written once") == 8
-    assert drawn(explorer, "accesses").count("life") == 4
-    assert drawn(explorer, "accesses").count("write") == 32
-    assert "Why is E[4] wrong?" in drawn(explorer, "why").words
-    assert drawn(explorer, "Loop nest").count("changed") == 1
-    assert marks(explorer) == "✓✓✓✓✗"
+    shown = drawn(explorer)
+    assert "at reverse_compute_at: 21 of 32" in shown["blame"]["banner"]
+    assert "E: 21 of 32 differ" in shown["outcome"]["html"]
+    assert (cells(explorer, "D", "read too early"), cells(explorer, "D", "written once")) == (21, 8)
+    assert "Why is E[4] wrong?" in shown["cell"]["html"]
+    assert shown["view"]["html"].count("kit-new") == 1
+    assert "".join(marks(explorer).values()) == "✓✓✓✓✗"
 
 
-def test_a_toggle_turns_the_result_right_and_back(explorer):
-    turn(explorer, explorer.steps["reorder"], False)
+def test_a_toggle_turns_the_result_right_and_moves_no_cell(explorer):
+    places = drawn(explorer)["outcome"]["targets"]
+    explorer.steps["reorder"].value = False
     assert explorer.report.verdict == "right"
-    assert drawn(explorer, "result").count("right") == 32
-    assert marks(explorer) == "✓-✓✓✓"
-    turn(explorer, explorer.steps["reorder"], True)
-    assert drawn(explorer, "result").count("wrong") == 21
+    assert drawn(explorer)["outcome"]["targets"] == places
+    assert "reorder" not in marks(explorer)
+    assert "kit-divergence" not in drawn(explorer)["cell"]["html"]
 
 
 def test_dependent_steps_go_off_and_come_back(explorer):
-    turn(explorer, explorer.steps["split"], False)
-    reorder = explorer.steps["reorder"]
-    assert (reorder.value, reorder.disabled) == (False, True)
-    assert "reorder is off too" in explorer._notes.value
-    turn(explorer, explorer.steps["split"], True)
-    assert (reorder.value, reorder.disabled) == (True, False)
+    explorer.steps["split"].value = False
+    assert explorer.steps["reorder"].value is False
+    assert "reorder is off too" in drawn(explorer)["blame"]["notes"]
+    explorer.steps["split"].value = True
+    assert explorer.steps["reorder"].value is True
     assert explorer.report.verdict == "miscompiled"
 
 
-def test_an_option_reruns(explorer):
-    turn(explorer, explorer.options["n"], 30)
-    assert drawn(explorer, "result").count("wrong") == 20
+def test_an_option_is_used_or_refused(explorer):
+    explorer.options["n"].value = 100  # past the range that the case offers
+    assert (explorer.report.outputs["E"].size, explorer.options["n"].value) == (100, 100)
+    explorer.options["n"].value = 2.5
+    assert "takes a whole number" in drawn(explorer)["outcome"]["error"]
+    with pytest.raises(kit.KitError, match="whole number"):
+        _ = explorer.report
 
 
 def test_stage_time_buffer_and_tabs(explorer):
-    turn(explorer, explorer.stage, 5)
-    assert "reverse_compute_at" in drawn(explorer, "Loop nest").words.splitlines()[2]
-    assert drawn(explorer, "accesses").count("life") == 0
-    explorer.jump.click()
-    explorer.wait()
-    assert "read D[1] = undefined" in explorer._caption.value
-    assert drawn(explorer, "coverage").count("D read too early") == 1
-    assert drawn(explorer, "Loop nest").count("lit") == 1
-    turn(explorer, explorer.time, 0)
-    assert drawn(explorer, "coverage").count("D unwritten") == 32
-    turn(explorer, explorer.play, explorer.time.max)
-    assert drawn(explorer, "coverage").count("D unwritten") == 0
-    turn(explorer, explorer.buffer, "E")
-    assert "116 writes and 0 reads of E" in drawn(explorer, "accesses").words
-    wanted = {"TensorIR": "kit-new", "C": "float", "Order": "<svg", "Source": "schedule"}
-    for title, text in (wanted | {"Commands": "reverse_compute_at"}).items():
-        explorer.tabs.selected_index = explorer.tabs.titles.index(title)
-        explorer.wait()
-        assert text in explorer.panels[title].markup
+    explorer.stage.value = 5
+    explorer.time.value = drawn(explorer)["stage"]["fault"]
+    assert "read D[1] = undefined" in drawn(explorer)["frame"]["caption"]
+    assert cells(explorer, "D", "read too early") == 1
+    explorer.time.value = 0
+    assert cells(explorer, "D", "unwritten") == 32
+    explorer.time.value = 10**9
+    assert cells(explorer, "D", "unwritten") == 0
+    assert "116 writes and 0 reads of E" in part(explorer, "view", 5, "accesses", "E")["html"]
+    wanted = {"ir": "kit-new", "c": "float", "order": "<svg", "source": "schedule"}
+    for tab, text in (wanted | {"commands": "reverse_compute_at"}).items():
+        assert text in part(explorer, "view", 5, tab)["html"]
+    with pytest.raises(kit.KitError, match="no buffer named 'Q'"):
+        explorer.buffer.value = "Q"
 
 
 def test_pointing_at_cells(explorer):
-    point(explorer, "result", "click", ("E", 9))
-    assert "Why is E[9] wrong?" in drawn(explorer, "why").words
-    assert "write E[9] = undefined" in explorer._caption.value
-    assert "expected 45, got undefined" in explorer.panels["result"].describe(("E", 9))
-    assert "D[11] = 44; last written at line" in explorer.panels["coverage"].describe(("D", 11))
-    point(explorer, "coverage", "click", ("D", 11))
-    assert "Where does D[11] come from?" in drawn(explorer, "why").words
+    cell = part(explorer, "cell", "E", 9)
+    assert "expected 45, got undefined; last written at line" in cell["tip"]
+    explorer.stage.value, explorer.time.value = cell["written"]
+    assert "write E[9] = undefined" in drawn(explorer)["frame"]["caption"]
+    touch = part(explorer, "touch", explorer.stage.value, "D", 11, explorer.time.value)
+    assert "D[11] = 44; last written at line" in touch["tip"]
+    assert "Where does D[11] come from?" in touch["html"]
 
 
-def test_the_release_can_be_changed():
-    explorer = kit.explore("freed-copy")
-    assert drawn(explorer, "accesses").count("freed") == 3
-    assert "15 cells of" in drawn(explorer, "coverage").words
-    turn(explorer, explorer.release, "21.1.8")
-    assert (explorer.report.verdict, explorer.report.compiler) == ("right", "mlir 21.1.8")
-    turn(explorer, explorer.release, "20.1.8")
-    turn(explorer, explorer.steps["convert-scf-to-cf"], False)
-    assert explorer.report.verdict == "rejected"
-    assert "!" in marks(explorer)
+def test_the_coverage_tells_the_story_of_one_byte():
+    explorer = kit.explore("narrow-store")
+    for stage in range(1, len(explorer.report.stages)):
+        touch = part(explorer, "touch", stage, "B", 0, 4)
+        assert "Why is B[0] wrong?" in touch["html"]
+        assert "1 of its 4 bytes written" in words(touch["html"])
+        assert touch["tip"].startswith("1 of the 4 bytes of B[0]: 100")
 
 
 def test_a_crash_is_a_message_and_the_next_toggle_works(tmp_path):
     (path := tmp_path / "crash.py").write_text(CRASHING)
     explorer = kit.explore(path)
-    assert "Crashed at boom" in explorer.panels["verdict"].markup
-    turn(explorer, explorer.steps["boom"], False)
-    assert drawn(explorer, "result").count("right") == 4
+    assert "Crashed at boom" in drawn(explorer)["blame"]["banner"]
+    explorer.steps["boom"].value = False
+    assert "no cell differs" in drawn(explorer)["outcome"]["html"]
+    with pytest.raises(kit.KitError, match="needs a program that runs"):
+        kit.mystery(path)
 
 
-def test_a_bad_option_is_a_message(tmp_path):
-    text = CRASHING.partition("def passes")[0].replace("():", "(n=4):\n    assert n > 2, '<small>'")
-    (path := tmp_path / "picky.py").write_text(text)
-    explorer = kit.explore(path)
-    turn(explorer, explorer.options["n"], 1)
-    assert "&lt;small&gt;" in explorer.panels["verdict"].markup
-    with pytest.raises(kit.KitError, match="small"):
-        _ = explorer.report
-    turn(explorer, explorer.options["n"], 4)
-    assert "Right" in explorer.panels["verdict"].markup
+def test_an_explorer_that_nobody_sees_lets_go_and_still_works():
+    explorer = kit.explore("narrow-store")
+    held = weakref.ref(explorer._parts.diagnosis(explorer._choices.state).investigation)
+    kit.explore("narrow-store")
+    assert held() is None
+    assert explorer.report.cause == "partial-write"
 
 
 def test_rapid_changes_do_not_queue():
     started, release, finished = threading.Event(), threading.Event(), []
 
-    def job(checkpoint):
+    def job(key):
         started.set()
         release.wait()
-        checkpoint()
-        finished.append(True)
+        pool.checkpoint()
+        finished.append(key)
 
     worker = Worker(job)
-    worker.request()
+    worker.want([0, "ahead"])
     started.wait()
-    for _ in range(50):
-        worker.request()
+    for key in range(1, 50):
+        worker.want([key])
     release.set()
     worker.wait()
-    assert (worker.runs, finished) == (2, [True])
+    assert finished == [49]
 
 
-def test_the_widget_carries_a_picture(explorer):
+def test_the_picture_follows_the_controls(explorer):
+    explorer.steps["reorder"].value = False
+    explorer.time.value = 0
+    said = still(explorer._parts, explorer._choices).words.replace("\xa0", " ")
+    assert all(x in said for x in ("Right", "☐ reorder", "n = 32", "before anything has run"))
     bundle, _ = explorer._repr_mimebundle_()
     assert bundle["image/png"].startswith(b"\x89PNG")
-    assert "21 of 32" in bundle["text/plain"]
+    assert "Right" in bundle["text/plain"]
+
+
+@pytest.mark.parametrize("case", ["shared-scratch", "sparse-rgcn", "sunk-copy", "racing-windows"])
+def test_a_mystery_gives_nothing_away(case):
+    report = kit.check(case)
+    mystery, about = kit.mystery(report), kit.load(case).case
+    shown = [*drawn(mystery).values(), part(mystery, "view", None, "source")]
+    shown += [part(mystery, "view", None, "sparsity")]
+    for stage in range(len(report.stages)):
+        buffers = part(mystery, "stage", stage)["buffers"]
+        shown += [part(mystery, "view", stage, x) for x in ("loops", "ir", "order")]
+        shown += [part(mystery, "view", stage, "accesses", x["name"]) for x in buffers]
+        shown += [part(mystery, "touch", stage, x["name"], 0, x["time"]) for x in buffers]
+        frame = part(mystery, "frame", stage, 0, buffers[0]["time"])
+        assert not set("ghij") & {x for cover in frame["covers"] for x in cover["states"]}
+    text = f"{shown} {mystery!r} {still(mystery._parts, mystery._choices).words}"
+    secrets = ["iscompiled", "at fault", report.cause, about.title, about.mechanism[:40], "✗", "✓"]
+    secrets += ["kit-divergence", "kit-finding", "too early", "reverses", "point past", "× "]
+    assert [x for x in secrets if x in text] == []
+    assert kit.load(case).script.text.splitlines()[0].strip('"/ ') not in words(text)
+    assert "compiled" in words(drawn(mystery)["cell"]["html"])
+    with pytest.raises(kit.KitError, match="give the mystery away"):
+        _ = mystery.report
+
+
+def test_a_mystery_is_marked_on_each_part_and_then_told(report):
+    def rights(**answer):
+        marking = kit.mystery(report).answer(**answer)
+        assert bool(marking) == ("✗" not in repr(marking))
+        return [x.right for x in (marking.step, marking.cause, marking.cell)]
+
+    right = {"step": "reverse_compute_at", "cause": "read-before-write", "cell": "E[4]"}
+    assert rights(**right) == [True] * 3
+    assert rights(**right | {"cause": "Read before write", "cell": " E[ 30 ] "}) == [True] * 3
+    assert rights(**right | {"step": "reorder", "cell": "E[3]"}) == [False, True, False]
+    assert rights() == [False] * 3
+
+    mystery = kit.mystery(report)
+    mystery.steps["reorder"].value = False
+    for slip in [{"step": "reverse"}, {"cause": "bug"}, {"cell": "E[32]"}, {"cell": "E"}]:
+        with pytest.raises(kit.KitError):
+            mystery.answer(**right | slip)
+    assert "differs" in repr(mystery)
+    assert "Miscompiled at reverse_compute_at" in repr(mystery.answer(**right))
+    assert mystery.report.step == "reverse_compute_at"
+
+
+def test_a_mystery_may_be_a_faulty_source_or_a_right_program():
+    faulty = kit.check("sparse-softmax")
+    cell = faulty.why().cell
+    assert kit.mystery(faulty).answer(None, faulty.cause, cell)
+    assert not kit.mystery(faulty).answer(None, None, cell)
+    right = kit.check("parallel-stencil")
+    assert kit.mystery(right).answer()
+    marking = kit.mystery(right).answer("parallel", "race", "out[0]")
+    assert [x.right for x in (marking.step, marking.cause, marking.cell)] == [False] * 3

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from kit.diagnosis.history import History
 from kit.nest.language import Array
 from kit.trace.record import cell_name
 from kit.views.scene import WIDTH, Scene, message
-from kit.views.timeline import Kind, Timeline, drawn_shape, timeline
+from kit.views.timeline import Kind, Timeline, drawn_shape
 
 STYLES = {
     Kind.WRITE: ("write", "write", "square"),
@@ -22,32 +21,43 @@ _FINDINGS = {
     Kind.RACE: "Parallel iterations race on {name}",
     Kind.EARLY: "{n} reads of {name} come before any write",
 }
-_LEFT, _TOP, _FOOT = 44, 24, 20
+_LEFT, _FOOT = 40, 34
 _LENS_CELLS, _LENS_ACCESSES = 24, 64
 
 
-def accesses(history: History, name: str, time: int, height: float = 190) -> Scene:
-    line = timeline(history, name)
-    if not len(line.times):
-        return message(f"Nothing reads or writes {name}.", height)
-    size = int(np.prod(drawn_shape(line, line.life(time))))
-    crowded = size > 48 or len(line.times) > 400
-    width, plot = (WIDTH * 0.56 if crowded else WIDTH) - _LEFT, height - _TOP - _FOOT
-    if (key := ("accesses", height, size)) not in line.cache:
-        line.cache[key] = _whole(line, size, width, height)
-    scene = Scene(height, items=list(line.cache[key].items))
-    now = max(0, int(np.searchsorted(line.times, time, "right")) - 1)
-    x = _LEFT + (now + 0.5) / len(line.times) * width
-    scene.add("line", [x, _TOP - 2, x, _TOP + plot + 2], "ink", role="now")
-    if crowded:
-        left = WIDTH * 0.56 + _LEFT + 6
-        scene.place(_lens(line, now, size, WIDTH - left, plot), left, _TOP)
+def accesses(line: Timeline, time: int) -> Scene:
+    """For a figure: the whole, with a close-up beside it if it is crowded."""
+    wide = 0.56 * WIDTH if crowded(line) else WIDTH
+    scene = whole(line, (wide, 180))
+    if len(line.times):
+        x = cursor(line, time, wide)
+        scene.add("line", [x, -2, x, 182 - _FOOT], "ink", role="now")
+    if crowded(line):
+        scene.place(close_up(line, time, (WIDTH - wide - 6, 180)), wide + 6, 0)
+    scene.width = WIDTH
     return scene
 
 
-def _whole(line: Timeline, size: int, width: float, height: float) -> Scene:
-    scene, counts = Scene(height), np.bincount(line.kinds, minlength=len(Kind))
-    room = scene.legend(10, [STYLES[kind] for kind in Kind if counts[kind]], tiles=False)
+def crowded(line: Timeline) -> bool:
+    return len(line.times) > 400 or (len(line.times) > 0 and _size(line) > 48)
+
+
+def cursor(line: Timeline, time: int, width: float) -> float:
+    """Where a time lies in the whole plot."""
+    done = int(np.searchsorted(line.times, time, "right"))
+    return round(_LEFT + max(0, done - 0.5) / max(1, len(line.times)) * (width - _LEFT), 1)
+
+
+def _size(line: Timeline) -> int:
+    return int(np.prod(drawn_shape(line, line.life(int(line.times[-1])))))
+
+
+def whole(line: Timeline, room: tuple[float, float]) -> Scene:
+    if not len(line.times):
+        return message(f"Nothing reads or writes {line.name}.", room[0])
+    scene, counts = Scene(0, room[0]), np.bincount(line.kinds, minlength=len(Kind))
+    width, height, size = room[0] - _LEFT, room[1], _size(line)
+    scene.height = scene.legend(height - 15, [STYLES[x] for x in Kind if counts[x]], tiles=False)
     reads, writes = counts[Kind.READ], counts[Kind.WRITE]
     plain = (
         f"{writes:,} write{'s' * int(writes != 1)} and {reads:,} "
@@ -58,11 +68,11 @@ def _whole(line: Timeline, size: int, width: float, height: float) -> Scene:
         for k, text in _FINDINGS.items()
         if counts[k]
     ]
-    scene.title([*found, plain][0], room)
+    scene.title = [*found, plain][0]
     reach = max(2, size // 2)
     low = max(min(0, int(line.cells.min())), -reach)
     high = min(max(size - 1, int(line.cells.max())), size - 1 + reach)
-    plot = _plot(line, slice(None), low, high, size, width, height - _TOP - _FOOT)
+    plot = _plot(line, slice(None), low, high, size, width, height - _FOOT)
     plot.text(
         width / 2,
         plot.height + 11,
@@ -72,12 +82,14 @@ def _whole(line: Timeline, size: int, width: float, height: float) -> Scene:
         size=11,
         anchor="middle",
     )
-    scene.place(plot, _LEFT, _TOP)
+    scene.place(plot, _LEFT, 0)
     return scene
 
 
-def _lens(line: Timeline, now: int, size: int, width: float, height: float) -> Scene:
+def close_up(line: Timeline, time: int, room: tuple[float, float]) -> Scene:
     """A few cells around the current one, at a scale where each access can be seen."""
+    now, size = max(0, int(np.searchsorted(line.times, time, "right")) - 1), _size(line)
+    width, height = room[0] - _LEFT, room[1] - _FOOT
     low = max(0, min(int(line.cells[now]) - _LENS_CELLS // 2, size - _LENS_CELLS))
     high = min(size, low + _LENS_CELLS) - 1
     start = max(0, now - 200_000)
@@ -97,7 +109,9 @@ def _lens(line: Timeline, now: int, size: int, width: float, height: float) -> S
         size=11,
         anchor="middle",
     )
-    return scene
+    framed = Scene(room[1], room[0], title=f"The accesses of {line.name} around time {time}")
+    framed.place(scene, _LEFT, 0)
+    return framed
 
 
 def _plot(
@@ -119,10 +133,9 @@ def _plot(
 
     _bands(scene, line, times, dx)
     if high >= size:
-        scene.add("line", [0, down(size - 0.5), width, down(size - 0.5)], "wrong", role="end")
-        scene.text(
-            4, float(down(size - 0.5)) + 8, f"past the end of {line.name}", colour="wrong", size=10
-        )
+        end, colour = float(down(size - 0.5)), "wrong" if Kind.OUTSIDE in line.kinds else "faint"
+        scene.add("line", [0, end, width, end], colour, role="end")
+        scene.text(4, end + 8, f"past the end of {line.name}", colour=colour, size=10)
     scene.add("frame", [0, 0, width, height], "rule")
     shape = drawn_shape(line, line.life(int(times[-1]))) if len(times) else ()
     step = max(1, int(2 ** np.ceil(np.log2(20 / dy))))

@@ -1,13 +1,17 @@
 """A grid for each buffer: what has happened to each cell by a given time."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, prod
 
 import numpy as np
 
-from kit.diagnosis.history import History
+from kit.nest.language import Array
 from kit.views import grids
-from kit.views.scene import WIDTH, Scene, Target
-from kit.views.timeline import Kind, State, Timeline, drawn_shape, timeline
+from kit.views.scene import Scene
+from kit.views.timeline import Kind, State, Timeline, drawn_shape
+from kit.words import counted, shape_text
 
 STYLES = {
     State.UNWRITTEN: ("unwritten", "empty", ""),
@@ -20,70 +24,84 @@ STYLES = {
     State.AFTER_FREE: ("used after free", "wrong", "cross"),
     State.RACE: ("raced", "wrong", "cross"),
     State.OUTSIDE: ("past the end", "wrong", "bang"),
+    State.MARGIN: ("outside the buffer", "band", ""),
 }
+_UNTOUCHED = np.isin(list(State), (State.UNWRITTEN, State.INPUT, State.FREED))
+_VERBS = {State.OUTSIDE: "reached past the end", State.WRITTEN: "written", State.INPUT: "unread"}
+_columns_for = lru_cache(64)(grids.columns_for)
 
 
-def coverage(history: History, names: list[str], time: int, height: float = 210) -> Scene:
-    scene, lines = Scene(height), [timeline(history, name) for name in names]
+@dataclass(frozen=True)
+class Cover:
+    """One buffer at one time. The arrays have an entry for each drawn cell, in reading order."""
+
+    name: str
+    label: str
+    x: float
+    y: float
+    room: float  # for the name and the label
+    grid: grids.Grid
+    cells: Array  # their numbers in the buffer, which run on into the margins
+    states: Array
+    now: Array  # the access at this time touches it
+    finding: str
+
+
+def covers(lines: Sequence[Timeline], time: int, width: float, height: float) -> list[Cover]:
     found = [line.states(time) for line in lines]
-    shapes = [
+    shapes = tuple(
         _with_margins(drawn_shape(x, life), len(codes))
         for x, (life, _, codes) in zip(lines, found, strict=True)
-    ]
-    across = grids.columns_for(shapes, WIDTH, height - 42, range(1, len(names) + 1))
-    room = WIDTH / across, (height - 42) / ceil(len(names) / across)
-    used: set[int] = set()
-    for k, (line, (life, before, codes), shape) in enumerate(
-        zip(lines, found, shapes, strict=True)
-    ):
-        x, y = k % across * room[0], 22 + k // across * room[1]
+    )
+    across = _columns_for(shapes, width + 12, height, range(1, len(lines) + 1))
+    room = (width + 12) / across, height / ceil(len(lines) / across)
+    made = []
+    for k, (line, (life, before, codes)) in enumerate(zip(lines, found, strict=True)):
+        grid = grids.fit(shapes[k], room[0] - 12, room[1] - grids.LABEL, codes, _stride(line))
         size = prod(drawn_shape(line, life))
-        label = "×".join(map(str, life.block.shape)) or "1"
-        label += (
-            ", not yet allocated"
-            if time < life.born and life.block.kind in ("heap", "scoped")
-            else ""
-        )
-        left = scene.text(x, y + 8, line.name, room[0] - 12, size=11, bold=True) + 5
-        scene.text(x + left, y + 8, label, room[0] - 12 - left, colour="faint", size=11)
-        grid = grids.fit(shape, room[0] - 12, room[1] - 20, codes, _stride(line))
-        drawn, own = grid.pick(codes), grid.cells[grid.cells >= 0] - before
-        inside = (own >= 0) & (own < size)
-        grid.ring(
-            scene,
-            x,
-            y + 18,
-            ~inside & (drawn != State.OUTSIDE) & (grid.dy >= 6.5),
-            "band",
-            "margin",
-        )
-        for state in np.unique(drawn):
-            mask = (drawn == state) & (inside | (state == State.OUTSIDE))
+        states, cells = grid.pick(codes), grid.cells[grid.cells >= 0] - before
+        states[((cells < 0) | (cells >= size)) & _UNTOUCHED[states]] = State.MARGIN
+        unborn = time < life.born and life.block.kind in ("heap", "scoped")
+        label = "not yet allocated" if unborn else shape_text(life.block.shape)
+        j = int(np.searchsorted(line.times, time))
+        now = np.isin(cells, line.cells[j : j + 1][line.times[j : j + 1] == time])
+        x, y = k % across * room[0], k // across * room[1] + grids.LABEL - 2
+        finding = _finding(line.name, codes, slice(before, before + size))
+        made.append(Cover(line.name, label, x, y, room[0] - 12, grid, cells, states, now, finding))
+    return made
+
+
+def coverage(lines: Sequence[Timeline], time: int, size: tuple[float, float], about: str) -> Scene:
+    """The title is about one of the buffers. front/grids.js paints the same covers."""
+    scene, made = Scene(0, size[0]), covers(lines, time, size[0], size[1] - 16)
+    for each in made:
+        x, y, grid = each.x, each.y, each.grid
+        left = scene.text(x, y - 8, each.name, each.room, size=11, bold=True) + 5
+        scene.text(x + left, y - 8, each.label, each.room - left, colour="faint", size=11)
+        for state in np.unique(each.states):
             text, colour, glyph = STYLES[state]
-            grid.paint(scene, x, y + 18, mask, colour, glyph, f"{line.name} {text}")
-            used |= {int(state)} if mask.any() else set()
-        grid.spotlight(scene, x, y + 18, drawn >= State.EARLY)
-        if (j := int(np.searchsorted(line.times, time))) < len(line.times) and line.times[
-            j
-        ] == time:
-            grid.ring(scene, x, y + 18, own == line.cells[j], "ink", "now")
-        cells = np.where((grid.cells < 0) | (grid.cells - before >= size), -1, grid.cells - before)
-        scene.items.append(
-            Target(np.array([x, y + 18, grid.width, grid.height]), cells, (line.name,))
-        )
-    scene.legend(height - 9, [style for state, style in STYLES.items() if state in used])
-    counts = np.bincount(found[0][2], minlength=len(State))
-    worst = max(State(int(k)) for k in np.flatnonzero(counts))
-    worst = State.WRITTEN if worst == State.REWRITTEN else worst
-    count = counts[worst] + counts[State.REWRITTEN] * (worst == State.WRITTEN)
-    verb = {State.OUTSIDE: "reached past the end", State.WRITTEN: "written", State.INPUT: "unread"}
-    cells_of = f"{count} cell{'s' * int(count != 1)} of {names[0]}"
-    scene.title(f"At time {time}: {cells_of} {verb.get(worst, STYLES[worst][0])}")
+            grid.paint(scene, x, y, each.states == state, colour, glyph, f"{each.name} {text}")
+        grid.spotlight(scene, x, y, (each.states >= State.EARLY) & (each.states < State.MARGIN))
+        grid.ring(scene, x, y, each.now, "ink", "now")
+        scene.height = max(scene.height, y + grid.height)
+        if each.name == about:
+            scene.title = f"At time {time}: {each.finding}"
+    used = np.unique(np.concatenate([x.states for x in made]))
+    scene.height = scene.legend(scene.height + 3, [STYLES[state] for state in used])
     return scene
 
 
+def _finding(name: str, codes: Array, inside: slice) -> str:
+    counts = np.bincount(codes[inside], minlength=len(State))
+    counts[State.OUTSIDE] = np.count_nonzero(codes == State.OUTSIDE)
+    counts[State.WRITTEN] += counts[State.REWRITTEN]
+    counts[State.REWRITTEN] = 0
+    worst = State(int(np.flatnonzero(counts).max(initial=0)))
+    return f"{counted(int(counts[worst]), 'cell')} of {name} {_VERBS.get(worst, STYLES[worst][0])}"
+
+
 def _with_margins(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
-    return (size // int(np.prod(shape[1:])), *shape[1:]) if shape and all(shape) else (size,)
+    return (size // prod(shape[1:]), *shape[1:]) if shape and all(shape) else (size,)
 
 
 def _stride(line: Timeline) -> int:

@@ -1,302 +1,258 @@
-"""One widget for every experiment: controls on the left, and the views on the right."""
+"""The explorer in a notebook: the kernel makes the parts that the front end asks for."""
 
+import json
+import textwrap
+import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from functools import lru_cache, partial
-from html import escape
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
-import ipywidgets as w
+import anywidget
+import traitlets
+from IPython import display
 
-from kit.diagnosis import blame, stages, summary
-from kit.diagnosis.diagnosis import Cell, Diagnosis, diagnose
-from kit.diagnosis.investigation import Investigation, investigate
-from kit.errors import KitError
-from kit.evidence.records import Verdict
-from kit.script import Option
-from kit.views import figures, markup, panels
-from kit.views.panels import Moment
-from kit.views.result import result
-from kit.views.widgets import Panel, Worker, box, heading, option
+from kit import progress
+from kit.diagnosis import summary
+from kit.diagnosis.diagnosis import Diagnosis
+from kit.errors import KitError, unknown
+from kit.script import Option, coerce
+from kit.views import figures, mystery
+from kit.views.choices import Choices, opening, settled, still
+from kit.views.parts import Json, Parts, State, typed
+from kit.views.svg import asset, stylesheet
+from kit.views.worker import Worker
 
-Settings = tuple[tuple[tuple[str, Option], ...], str | None]  # options, and the MLIR release
-_HEIGHTS = {"verdict": 76, "result": 168, "why": 156, "accesses": 190, "coverage": 210}
-
-
-@dataclass(frozen=True)
-class ViewState:
-    """What the user has chosen. None leaves the choice to the diagnosis."""
-
-    settings: Settings
-    off: frozenset[str]
-    stage: str | None = None
-    time: int | None = None
-    buffer: str | None = None
-    cell: Cell | None = None
-    click: tuple[str, Cell] | None = None  # a panel, and a cell of it that is yet to be followed
-    held: Any = None  # the story of a cell of the coverage
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+_SAVED = "Below is a picture of the explorer. Run this cell to use it."
 
 
-class Explorer(w.HBox):  # type: ignore[misc]
+class Control:
+    """One of the explorer's controls, for Python to read and set through `value`."""
+
+    def __init__(self, read: Callable[[], Any], write: Callable[[Any], None]) -> None:
+        self._read, self._write = read, write
+
+    @property
+    def value(self) -> Any:
+        return self._read()
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self._write(value)
+
+    def __repr__(self) -> str:
+        return f"Control(value={self.value!r})"
+
+
+class Explorer(anywidget.AnyWidget):
     """Its controls are `steps` and `options` by name, `release`, `stage`, `time` and `buffer`."""
 
-    def __init__(self, first: Diagnosis, as_report: Callable[[Diagnosis], Any]) -> None:
-        self._first, self._d, self._as_report = first, first, as_report
-        self._investigation = lru_cache(8)(self._investigate)
-        self._worker, self._moment = (
-            Worker(self._refresh),
-            Moment(first, stages.SOURCE, None, [], 0),
+    _esm = asset("dom.js", "grids.js", "controls.js", "explorer.js", "notebook.js")
+    _css = stylesheet("explorer.css")
+    _setup = traitlets.Dict().tag(sync=True)
+    _chosen = traitlets.Dict().tag(sync=True)
+    _opening = traitlets.List().tag(sync=True)  # type: ignore[var-annotated]
+    _every: ClassVar[WeakSet["Explorer"]] = WeakSet()
+
+    def __init__(
+        self, first: Diagnosis, as_report: Callable[[Diagnosis], Any], hidden: bool = False
+    ) -> None:
+        self._parts, self._as_report = Parts(first, hidden), as_report
+        self._defaults, self._step_names = dict(first.base.options), first.investigation.steps
+        self._worker, self._views = Worker(self._supply), set[str]()
+        self._still: Any = None  # the handle of the picture's output
+        self._drawn: Choices | None = None  # what the picture shows
+        choices = Choices(self._parts.start)
+        super().__init__(
+            _setup=_plain(self._parts.setup),
+            _chosen=_plain(asdict(choices)),
+            _opening=_plain(opening(self._parts, choices)),
         )
-        self._problem: KitError | None = None
-        self._shown: dict[str, object] = {}
-        self.steps: dict[str, Any] = {}
-        self._marks: dict[str, Any] = {}
-        self._toggles, self._notes = w.VBox(), w.HTML()
-        side = box(w.VBox, "side", self._toggles, *self._settings(), self._notes)
-        self._state = ViewState(self._chosen_settings(), frozenset(first.without))
-        self._initial = self._state.settings
-        super().__init__([side, self._views()])
-        self.add_class("kit").add_class("kit-explorer")
-        self._worker.request()
-        self.wait()
+        self.on_msg(lambda _, message, __: self._hear(message))
+        self.stage, self.buffer, self.time = map(self._place, ("stage", "buffer", "time"))
+        self.release = (
+            Control(self._release, self._set_release) if self._setup["releases"] else None
+        )
+        # Jupyter keeps every widget for good, so one that nobody sees must not keep its traces.
+        for other in self._every:
+            other._rest()
+        self._every.add(self)
+
+    @property
+    def steps(self) -> dict[str, Control]:
+        state = self._choices.state
+        if state.options or state.release:  # these may give the program other steps
+            self._step_names = (
+                tuple(x["name"] for x in self._outcome().get("steps", ())) or self._step_names
+            )
+        return {
+            x: Control(partial(self._is_on, x), partial(self._switch, x)) for x in self._step_names
+        }
+
+    @property
+    def options(self) -> dict[str, Control]:
+        return {x: Control(partial(self._option, x), partial(self._set, x)) for x in self._defaults}
 
     @property
     def report(self) -> Any:
         """The report on the controls as they now stand."""
-        self.wait()
-        if self._problem:
-            raise self._problem
-        return self._as_report(self._d)
+        if self._choices.state.hidden:
+            raise KitError("the report would give the mystery away; call answer(...) first")
+        return self._as_report(self._parts.diagnosis(self._choices.state))
 
     def wait(self) -> None:
         """Returns when the pictures have caught up with the controls."""
-        self._worker.wait()
+        self.send({"parts": _plain(opening(self._parts, self._choices))})
+
+    def close(self) -> None:
+        if hasattr(self, "_worker"):  # a mystery may have been refused
+            self._views.clear()
+            self._rest()
+        super().close()
 
     def __repr__(self) -> str:
-        return f"<Explorer: {summary.headline(self._d)}>"
+        state = self._choices.state
+        try:
+            d = self._parts.diagnosis(state)
+        except KitError as error:
+            return f"<Explorer: {error}>"
+        return f"<Explorer: {mystery.headline(d) if state.hidden else summary.headline(d)}>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        """With a picture, which is what a saved notebook shows."""
-        self.wait()
-        png, size = figures.draw(panels.overview(self._d))._repr_png_()
-        bundle = super()._repr_mimebundle_(**kwargs) | {"text/plain": repr(self), "image/png": png}
-        return bundle, {"image/png": size}
+        """With a picture, for a container that shows this in its own output."""
+        data, metadata = self._picture()
+        return data | {_WIDGET: self._reference()}, metadata
 
-    def _settings(self) -> list[Any]:
-        base, case = self._first.base, self._first.experiment.case
-        ranges = case.ranges if case else {}
-        self.options = {k: option(k, v, ranges.get(k, ())) for k, v in base.options.items()}
-        controls = list(self.options.values())
-        self.release = None
-        if releases := self._first.investigation.compiler.releases:
-            own = self._first.experiment.release or releases[-1]
-            known = {x: x for x in releases if x != base.plan.version}
-            choices = sorted((known | {base.plan.version: own}).items())
-            self.release = w.Dropdown(options=choices, value=own, description="MLIR")
-            controls.append(self.release)
-        for control in controls:
-            self._on(control, lambda _: self._restart(settings=self._chosen_settings()))
-        return [w.HTML(heading("options")), *controls] if controls else []
+    def _ipython_display_(self) -> None:
+        self.display_in(self)
 
-    def _views(self) -> Any:
-        self.panels = {name: Panel(height) for name, height in _HEIGHTS.items()}
-        d = self._first
-        self._tabs: dict[str, Callable[[Moment], Any]] = {
-            "Loop nest": Moment.nest,
-            d.investigation.compiler.language: markup.ir,
-            **(
-                {"C": lambda x: markup.generated(x.d)}
-                if d.investigation.compiler.generates_c
-                else {}
-            ),
-            "Order": Moment.order,
-            "Source": lambda x: markup.source(x.d),
-            "Commands": lambda x: markup.commands(x.d),
-        }
-        self.panels |= {name: Panel(290) for name in self._tabs}
-        self.tabs = w.Tab([self.panels[name] for name in self._tabs], titles=list(self._tabs))
-        self.tabs.observe(lambda _: self._change(), "selected_index")
-        self.stage = w.IntSlider(description="stage", readout=False)
-        self.time = w.IntSlider(description="time", readout=False)
-        self.buffer = w.Dropdown(layout={"width": "110px"}, tooltip="The buffer to follow")
-        self.play = w.Play(interval=120, show_repeat=False)
-        self.jump = w.Button(description="first fault", tooltip="Jump to the first fault")
-        self._stage_name, self._caption = w.HTML(), w.HTML()
-        self._on(self.stage, lambda k: self._change(stage=self._names[k], time=None, held=None))
-        self._on(self.time, lambda time: self._change(time=time))
-        self._on(self.buffer, lambda name: self._change(buffer=name))
-        self._on(self.play, lambda time: self._change(time=time))
-        self.jump.on_click(lambda _: self._change(time=self._moment.first_fault))
-        self.panels["result"].describe = lambda cell: panels.describe_output(self._d, cell)
-        self.panels["coverage"].describe = lambda cell: self._moment.describe(cell)
-        for name in ("result", "coverage"):
-            self.panels[name].choose = partial(self._click, name)
-        top, middle = list(self.panels.values())[:3], list(self.panels.values())[3:5]
-        bars = [
-            box(w.HBox, "bar", self.stage, self._stage_name),
-            box(w.HBox, "bar", self.time, self.play, self.jump, self.buffer),
-            self._caption.add_class("kit-caption"),
-        ]
-        self._later = [top[2], *bars, *middle, self.tabs]
-        return box(w.VBox, "main", *top[:2], *self._later)
+    def display_in(self, widget: Any) -> None:
+        """Shows a widget that holds this one, then the picture that a saved notebook keeps.
 
-    def _on(self, control: Any, react: Callable[[Any], None]) -> None:
-        """Reacts to the user's changes, and not to the worker's own."""
+        An output cannot change without being drawn anew, so the picture is an output of its own,
+        which the style sheet hides while the widget is there.
+        """
+        data, metadata = self._picture()
+        self._setup = self._setup | {"still": True}
+        bundle = {"text/plain": _SAVED, _WIDGET: self._reference() | {"model_id": widget.model_id}}
+        show: Any = partial(display.display, raw=True)
+        show(bundle, metadata={"pictured": True})
+        self._still = show(data, metadata=metadata, display_id=True)
 
-        def changed(change: dict[str, Any]) -> None:
-            if not self._worker.is_current_thread:
-                react(change["new"])
+    def succeed(self, other: "Explorer") -> None:
+        """Takes the place of another explorer in its container, and its picture too."""
+        self._still, self._drawn = other._still, None
+        self._setup = self._setup | {"still": other._setup.get("still", False)}
+        other.close()
 
-        control.observe(changed, "value")
+    def _reference(self) -> Json:
+        return {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
 
-    def _chosen_settings(self) -> Settings:
-        options = tuple((name, control.value) for name, control in self.options.items())
-        return options, self.release.value if self.release else None
+    def _picture(self) -> tuple[Json, Json]:
+        self._drawn = self._choices
+        png, size = figures.draw(still(self._parts, self._drawn))._repr_png_()
+        return {"text/plain": repr(self), "image/png": png}, {"image/png": size}
 
-    def _change(self, **changes: Any) -> None:
-        self._state = replace(self._state, **changes)
-        self._worker.request()
+    def _hear(self, message: Json) -> None:
+        if "gone" in message:
+            self._views.discard(message["gone"])
+            self._rest()
+        else:
+            self._views.add(message["view"])
+            self._worker.want(message["want"])
+
+    def _rest(self) -> None:
+        if not self._views:
+            self._worker.want([])
+            self._worker.wait()
+            self._parts.let_go()
+
+    def _supply(self, key: list[Any]) -> None:
+        try:
+            with progress.watch(lru_cache(1)(lambda text: self.send({"progress": text}))):
+                part = self._update_still() if key[0] == "still" else self._parts.make(key)
+        except Exception:  # the front end would wait for ever
+            part = {"error": f"the kit itself failed. {traceback.format_exc(limit=-1)}"}
+        self.send({"parts": _plain([(key, part)])})
+
+    def _update_still(self) -> Json:
+        if self._still and self._drawn != self._choices:
+            data, metadata = self._picture()
+            self._still.update(data, raw=True, metadata=metadata)
+        return {}
+
+    @property
+    def _choices(self) -> Choices:
+        return Choices.of(self._chosen)
+
+    def _choose(self, choices: Choices) -> None:
+        self._chosen = _plain(asdict(choices))
 
     def _restart(self, **changes: Any) -> None:
-        self._change(stage=None, time=None, cell=None, click=None, held=None, **changes)
+        now = self._choices
+        self._choose(Choices(now.state._replace(**changes), buffer=now.buffer, answer=now.answer))
 
-    def _toggle(self, name: str, on: bool) -> None:
-        self._restart(off=self._state.off - {name} if on else self._state.off | {name})
+    def _outcome(self) -> Json:
+        return self._parts.make(["outcome", self._choices.state])
 
-    def _click(self, panel: str, cell: Cell) -> None:
-        self._change(
-            click=(panel, cell), held=None, **({"cell": cell} if panel == "result" else {})
-        )
+    def _is_on(self, name: str) -> bool:
+        dropped = [x["name"] for x in self._outcome().get("steps", ()) if x["dropped"]]
+        return name not in (*self._choices.state.off, *dropped)
 
-    def _investigate(self, settings: Settings) -> Investigation:
-        if settings == self._initial:
-            return self._first.investigation
-        experiment = self._first.experiment
-        changed = dict(set(settings[0]) - set(self._initial[0]))
-        options = {**experiment.options, **changed}
-        return investigate(
-            replace(experiment, options=options, release=settings[1], as_documented=False)
-        )
+    def _switch(self, name: str, on: bool) -> None:
+        off = {*self._choices.state.off}
+        self._restart(off=sorted(off - {name} if on else off | {name}))
 
-    def _refresh(self, checkpoint: Callable[[], None]) -> None:
-        """The verdict and the result come first; blame and explanation fill in after them."""
-        state, self._problem = self._state, None
-        try:
-            if self._shown.get("state") != (state.settings, state.off):
-                for part in [self.panels["verdict"], self.panels["result"], *self._later]:
-                    part.add_class("kit-stale")
-            investigation = self._investigation(state.settings)
-            d = diagnose(investigation, state.off & {*investigation.steps})
-            checkpoint()
-            self._show_outcome(d, state)
-            checkpoint()
-            self._show_trace(d, state, checkpoint)
-            self._draw("verdict", d, lambda: markup.verdict(d))
-            self._show_marks(blame.marks(d) if d.verdict != Verdict.SOURCE_AT_FAULT else {})
-        except Exception as error:
-            self._shown.clear()
-            self.panels["verdict"].show(
-                markup.banner("error", "This cannot be shown.", escape(str(error)))
-            )
-            self.panels["verdict"].remove_class("kit-stale")
-            if not isinstance(error, KitError):
-                raise
-            self._problem = error
+    def _option(self, name: str) -> Option:
+        default = self._defaults[name]
+        return coerce(name, dict(self._choices.state.options).get(name, default), default)
 
-    def _draw(self, name: str, key: object, make: Callable[[], Any]) -> None:
-        """Redraws a panel only if what it depends on has changed."""
-        if self._shown.get(name) != key:
-            self.panels[name].show(make())
-            self._shown[name] = key
-        self.panels[name].remove_class("kit-stale")
+    def _set(self, name: str, value: Option) -> None:
+        options = dict(self._choices.state.options) | {name: typed(value)}
+        changed = [x for x in options.items() if x[1] != self._setup["defaults"].get(x[0])]
+        self._restart(options=sorted(changed))
 
-    def _show_outcome(self, d: Diagnosis, state: ViewState) -> None:
-        self._d, cell = d, state.cell or next(d.wrong_cells(), None)
-        if self._shown.get("verdict") != d:
-            self._draw("verdict", (d,), lambda: markup.verdict(d, blamed=False))
-        self.panels["verdict"].remove_class("kit-stale")
-        self._draw("result", (d, cell, state.buffer), lambda: result(d, state.buffer, cell))
-        if self._shown.get("state") != (state.settings, state.off):
-            self._shown["state"] = state.settings, state.off
-            self._show_steps(d, state)
-            notes = markup.notes(d)
-            self._notes.value = notes and heading("notes") + notes
+    def _release(self) -> str:
+        return str(self._choices.state.release or self._setup["release"])
 
-    def _show_steps(self, d: Diagnosis, state: ViewState) -> None:
-        steps = d.base.plan.steps
-        if [x.name for x in steps] != list(self.steps):
-            self.steps = {x.name: w.Checkbox(True, description=x.name, indent=False) for x in steps}
-            self._marks = {name: w.HTML().add_class("kit-mark") for name in self.steps}
-            rows = [w.HBox([self.steps[name], self._marks[name]]) for name in self.steps]
-            self._toggles.children = [w.HTML(heading("steps")), *rows] if rows else []
-            for name, control in self.steps.items():
-                self._on(control, partial(self._toggle, name))
-        for step in steps:
-            control, dropped = self.steps[step.name], step.name in d.evidence.dropped
-            control.value = step.name not in self._state.off and not dropped
-            control.disabled, control.tooltip = (
-                dropped,
-                d.evidence.dropped.get(step.name, step.text),
-            )
-        self._show_marks({})
+    def _set_release(self, release: str) -> None:
+        self._restart(release=None if release == self._setup["release"] else str(release))
 
-    def _show_marks(self, marks: dict[str, Verdict]) -> None:
-        for name, label in self._marks.items():
-            verdict = marks.get(name)
-            mark = markup.MARKS.get(verdict or "", "!")
-            label.value = (
-                f'<span class="kit-{verdict}" title="{verdict} after this step">{mark}</span>'
-                * bool(verdict)
-            )
+    def _place(self, name: str) -> Control:
+        def read() -> Any:
+            return settled(self._parts, self._choices)[("stage", "buffer", "time").index(name)]
 
-    def _show_trace(self, d: Diagnosis, state: ViewState, checkpoint: Callable[[], None]) -> None:
-        if state.click:
-            followed = self._follow(d, state, *state.click)
-            checkpoint()
-            self._state = state = followed
-        stage = next((x for x in stages.every(d) if x.name == state.stage), None)
-        moment = Moment.of(d, stage, state.buffer, state.time)
-        cell = state.cell or panels.telling_cell(d)
-        self._draw(
-            "why", (d, cell, id(state.held)), lambda: state.held or panels.why_scene(d, cell)[0]
-        )
-        self._moment, key = moment, (d, moment.stage, moment.time, moment.names)
-        self._draw("accesses", key, moment.accesses)
-        self._draw("coverage", key, moment.coverage)
-        tab = list(self._tabs)[self.tabs.selected_index or 0]
-        self._draw(tab, key[: 3 if tab == "Loop nest" else 2], lambda: self._tabs[tab](moment))
-        self._caption.value = escape(f"time {moment.time}: {moment.caption}")
-        checkpoint()  # or a slider that is being dragged would be pulled back
-        self._show_sliders(moment)
-        for part in self._later:
-            part.remove_class("kit-stale")
+        def write(value: Any) -> None:
+            now = self._choices
+            if name == "buffer":
+                names = self._parts.replay(now.state, self.stage.value).names
+                if value not in names:
+                    raise unknown("buffer", value, names)
+            now = replace(now, time=None, touch=None) if name == "stage" else now
+            self._choose(replace(now, **{name: value if name == "buffer" else int(value)}))  # type: ignore[arg-type]
 
-    def _follow(self, d: Diagnosis, state: ViewState, panel: str, cell: Cell) -> ViewState:
-        """Moves to the time at which a clicked cell was written."""
-        if panel == "coverage":
-            scene, time = self._moment.story(cell)
-            return replace(state, click=None, held=scene, time=time, buffer=cell[0])
-        told = panels.why_scene(d, cell)[1]
-        lines = (told.compiled or told.source) if told else ()
-        if not told or not lines or not lines[0].time:
-            return replace(state, click=None)
-        stage = told.stage if told.compiled else "source"
-        return replace(state, click=None, stage=stage, time=lines[0].time)
+        return Control(read, write)
 
-    def _show_sliders(self, moment: Moment) -> None:
-        self._names = [stage.name for stage in stages.every(moment.d)]
-        number = stages.every(moment.d).index(moment.stage)
-        self.stage.max, self.stage.value = len(self._names) - 1, number
-        kind = "lowering" if moment.stage.depth else f"step {number}"
-        self._stage_name.value = (
-            f"{kind}: <b>{escape(moment.stage.name)}</b>" if number else "<b>source</b>"
-        )
-        end = moment.history.trace.duration if moment.history else 0
-        self.time.max, self.time.value = end, moment.time
-        self.play.max, self.play.step = end, max(1, end // 300)
-        if not self.play.playing:
-            self.play.value = moment.time
-        self.jump.disabled = moment.first_fault is None
-        if sorted(moment.names) != list(self.buffer.options):
-            self.buffer.options = sorted(moment.names)
-        self.buffer.value = next(iter(moment.names), None)
+
+class Mystery(Explorer):
+    """An explorer that hides the blame until it is given an answer."""
+
+    def answer(
+        self, step: str | None = None, cause: str | None = None, cell: str | None = None
+    ) -> mystery.Marking:
+        """Marks an answer about the program as it was opened, and reveals the story.
+
+        None says that no step is to blame, that nothing is wrong, or that no cell differs.
+        """
+        start: State = self._parts.start
+        d, given = self._parts.diagnosis(start), [x and str(x) for x in (step, cause, cell)]
+        marks = [mystery.mark(d, *x) for x in zip(mystery.QUESTIONS, given, strict=True)]
+        self._choose(Choices(start._replace(hidden=False), answer=tuple(given)))
+        story = textwrap.fill(summary.summary(d), 96, break_on_hyphens=False)
+        return mystery.Marking(marks[0], marks[1], marks[2], story)
+
+
+def _plain(data: Any) -> Any:
+    return json.loads(json.dumps(data))

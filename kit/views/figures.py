@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from kit.views.scene import COLOURS, Scene, Shapes, Text
+from kit.views.scene import COLOURS, Scene, Shapes, Text, titled
 
 _MARGIN, _DPI = 10, 96
 _POINTS = 72 / _DPI  # in a pixel
@@ -29,6 +29,7 @@ class Picture(Figure):
 
 
 def draw(scene: Scene) -> Picture:
+    scene = titled(scene)
     width, height = scene.width + 2 * _MARGIN, scene.height + 2 * _MARGIN
     figure = Picture((width / _DPI, height / _DPI), dpi=_DPI, facecolor="white")
     figure.scene = scene

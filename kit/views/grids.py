@@ -7,9 +7,10 @@ from math import ceil, prod
 import numpy as np
 
 from kit.nest.language import Array
-from kit.views.scene import Scene, Target, on
+from kit.views.scene import Scene, on
 
 _SMALLEST, _TALLEST = 3.0, 24.0  # pixels for one cell
+LABEL = 17  # pixels for the line of text above a grid
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,6 @@ class Grid:
         """Rings a few small cells that could be missed."""
         if self.dy < 6.5 and mask.sum() <= 6:
             self.ring(scene, x, y, mask, "wrong", "spotlight")
-
-    def target(self, scene: Scene, x: float, y: float, names: tuple[str, ...]) -> None:
-        scene.items.append(Target(np.array([x, y, self.width, self.height]), self.cells, names))
 
 
 def period(mask: Array) -> int:
@@ -146,7 +144,7 @@ def columns_for(
     """How many panels to put side by side, so that the smallest cell is largest."""
 
     def size(across: int) -> float:
-        room = width / across - 12, height / ceil(len(shapes) / across) - 20
+        room = width / across - 12, height / ceil(len(shapes) / across) - LABEL
         if min(room) < 8:
             return 0
         extents = [extent(shape, *room, 1) for shape in shapes]

@@ -11,16 +11,21 @@ from kit.views.scene import Scene, on
 
 def beside(d: Diagnosis, width: float, height: float) -> Scene | None:
     """Whichever has something to add to the result."""
-    traced = d.evidence.traced
     name, flat = next(d.wrong_cells(), ("", 0))
+    return torn(d, name, flat, width) or sparsity(d, width, height)
+
+
+def torn(d: Diagnosis, name: str, flat: int, width: float) -> Scene | None:
+    """A cell's bytes, if only some of them were written."""
+    traced = d.evidence.traced
     cells = traced.trace.outputs.get(name) if traced and name in d.outputs else None
     if cells and flat < cells.state.size and cells.state.flat[flat] & Flag.TORN:
-        return cell_bytes(d, name, flat, width, height)
-    return sparsity(d, width, height)
+        return cell_bytes(d, name, flat, width)
+    return None
 
 
-def cell_bytes(d: Diagnosis, name: str, flat: int, width: float, height: float) -> Scene:
-    scene, output, traced = Scene(height, width), d.outputs[name], d.evidence.traced
+def cell_bytes(d: Diagnosis, name: str, flat: int, width: float) -> Scene:
+    scene, output, traced = Scene(0, width), d.outputs[name], d.evidence.traced
     cells = traced.trace.outputs.get(name) if traced else None
     cells = cells if cells and cells.state.shape == output.differs.shape else None
     got = output.got.flat[flat].tobytes()
@@ -56,6 +61,7 @@ def cell_bytes(d: Diagnosis, name: str, flat: int, width: float, height: float) 
                 scene.text(
                     62 + (k + 0.5) * dx - 1, y + 32, "old", colour="wrong", size=10, anchor="middle"
                 )
+    scene.height = 26 * len(rows) + 52
     return scene
 
 
@@ -90,7 +96,7 @@ def _distinct_in_rows(pointers: Array, indices: Array) -> bool:
     return len(np.unique(np.c_[rows, indices], axis=0)) > 0.8 * len(indices)
 
 
-def sparsity(d: Diagnosis, width: float, height: float) -> Scene | None:
+def sparsity(d: Diagnosis, width: float, height: float, blamed: bool = True) -> Scene | None:
     if not (found := _csr(d)) or len(found[0]) * (found[1].max() + 1) > 1 << 24:
         return None
     pointers, indices = found
@@ -99,7 +105,7 @@ def sparsity(d: Diagnosis, width: float, height: float) -> Scene | None:
     bad, finding = np.zeros(len(indices), bool), f"{len(indices)} stored entries"
     traced = d.evidence.traced
     outside = [x for x in traced.trace.faults if x.event == Event.OUTSIDE] if traced else []
-    if traced and outside and (block := traced.trace.blocks[outside[0].block]).shape:
+    if blamed and traced and outside and (block := traced.trace.blocks[outside[0].block]).shape:
         first = outside[0].offset // block.width // max(1, block.size // max(1, block.shape[0]))
         if first >= block.shape[0] and first in indices:
             bad = indices >= block.shape[0]
@@ -109,10 +115,11 @@ def sparsity(d: Diagnosis, width: float, height: float) -> Scene | None:
     codes = np.zeros(shape, "i1")
     codes[rows, indices] = 1 + bad
     scene = Scene(height, width)
-    scene.text(0, 8, f"{shape[0]} CSR rows: {finding}", width, colour="faint", size=11)
-    grid = grids.fit(shape, width, height - 20, codes)
+    top = scene.paragraph(0, f"{shape[0]} CSR rows: {finding}", colour="faint", size=11)
+    grid = grids.fit(shape, width, height - top, codes)
+    scene.height = top + grid.height
     for code, style in enumerate(
         [("empty", "", "zero"), ("read", "dot", "entry"), ("wrong", "bang", "past")]
     ):
-        grid.paint(scene, 0, 18, grid.pick(codes) == code, *style)
+        grid.paint(scene, 0, top, grid.pick(codes) == code, *style)
     return scene

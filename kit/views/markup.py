@@ -1,19 +1,26 @@
-"""The views that are text: the verdict, and highlighted code with a diff. All text is escaped."""
+"""The views as HTML, for the explorer and the page. All text is escaped."""
 
+import re
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 from html import escape
 
 from pygments import highlight, token
 from pygments.formatters import HtmlFormatter
-from pygments.lexer import RegexLexer
+from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers import get_lexer_by_name
 
 from kit.diagnosis import explain, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis
-from kit.views.panels import Moment
+from kit.diagnosis.why import Explanation, Line
+from kit.views import nest, story
+from kit.views.replay import Replay
+from kit.views.scene import Scene
+from kit.views.svg import svg
 
 MARKS = {"right": "✓", "miscompiled": "✗", "source-at-fault": "✗", "undecided": "?"}
+_REMARK = re.compile(r"Token\.(Comment|Literal\.String\.Doc)")
 _LONGEST = 2000  # lines
 
 
@@ -30,32 +37,111 @@ class _Mlir(RegexLexer):
     }
 
 
-def banner(verdict: str, headline: str, rest: str) -> str:
-    mark = MARKS.get(verdict, "!")
-    return (
-        f'<div class="kit-verdict kit-{escape(verdict)}"><b>{mark} {escape(headline)}</b>'
-        f"<p>{rest}</p></div>"
-    )
+def note(text: str) -> str:
+    return f'<p class="kit-note">{_prose(text)}</p>'
 
 
-def verdict(d: Diagnosis, blamed: bool = True) -> str:
-    if not blamed:
-        return banner(d.verdict, summary.headline(d, blamed=False), "")
+def heading(text: str) -> str:
+    return f'<p class="kit-title">{escape(text)}</p>' if text else ""
+
+
+def picture(scene: Scene) -> str:
+    """A scene with no title is a message, which reads better as text."""
+    if not scene.title:
+        return note(" ".join(scene.words.split()))
+    return heading(scene.title) + svg(scene)
+
+
+def banner(tone: str, headline: str, rest: str = "") -> str:
+    mark = f"{MARKS.get(tone, '!')} " if tone else ""
+    return f'<div class="kit-verdict kit-{tone}"><b>{mark}{escape(headline)}</b><p>{rest}</p></div>'
+
+
+def verdict(d: Diagnosis) -> tuple[str, str]:
+    """The banner, which ends with the mistake itself, and the rest of the explanation."""
+    sentences, mistake = list(summary.explanation(d)), explain.mistake(d)
+    cut = sentences.index(mistake.sentence) + 1 if mistake and mistake.sentence in sentences else 1
     cause = f'<span class="kit-cause">{explain.cause(d)}</span> ' if explain.cause(d) else ""
-    text = " ".join([summary.drift(d), *summary.explanation(d)])
-    return banner(d.verdict, summary.headline(d), cause + escape(text))
+    lead, rest = " ".join([summary.drift(d), *sentences[:cut]]), " ".join(sentences[cut:])
+    more = f'<p class="kit-more">{_prose(rest)}</p>' if rest else ""
+    return banner(d.verdict, summary.headline(d), cause + _prose(lead)), more
+
+
+def _prose(text: str) -> str:
+    """With `code` set as code, and line breaks allowed only where they read well."""
+    pieces = escape(text).split("`")
+    pieces[::2] = (
+        re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "<wbr>", x).replace(" = ", "&nbsp;=&nbsp;")
+        for x in pieces[::2]
+    )
+    return re.sub("`([^`]*)`", r"<code>\1</code>", "`".join(pieces))
 
 
 def notes(d: Diagnosis) -> str:
-    return "".join(f'<p class="kit-note">{escape(note)}</p>' for note in summary.notes(d))
+    return "".join(map(note, summary.notes(d)))
+
+
+def why(told: Explanation, wrong: bool, bytes_: Scene | None = None) -> str:
+    """A cell's two histories, side by side."""
+
+    def row(line: Line) -> str:
+        kind = "kit-line kit-divergence" if line.parts and wrong else "kit-line"
+        return (
+            f'<div class="{kind}" style="--depth:{line.depth}">'
+            f"<code>{escape(line.text)}</code> <small>{_prose(line.note)}</small></div>"
+        )
+
+    sides = "".join(
+        f"<div>{note(label)}{''.join(map(row, lines))}</div>"
+        for label, lines in story.columns(told)
+    )
+    tone = "kit-finding" if wrong else "kit-note"
+    sentence = f'<p class="{tone}">{_prose(told.parting)}</p>' if told.parting else ""
+    inset = f'<div class="kit-bytes">{svg(bytes_)}</div>' if bytes_ else ""
+    head, quotes = heading(story.question(told, wrong)), "".join(map(note, told.quotes))
+    return f'{head}{sentence}{inset}<div class="kit-sides">{sides}</div>{quotes}'
+
+
+def loops(listed: nest.Listing) -> str:
+    """Loops as nested boxes. A row's keys let the front end light the access of the moment."""
+    if not listed.rows:
+        return note(listed.title)
+    parts, depths = [], list[int]()
+    for k, (row, fault) in enumerate(zip(listed.rows, listed.faults, strict=True)):
+        while depths and depths[-1] >= row.depth:
+            depths.pop()
+            parts.append("</div>")
+        if nest.opens(row):
+            depths.append(row.depth)
+            parts.append('<div class="kit-loop">')
+        brief = replace(row, detail="") if row.kind == "store" else row  # its text says as much
+        flag = f"<b>× {fault}</b> " if fault else ""
+        kind = "head" if nest.opens(row) else row.kind
+        parts.append(
+            f'<div class="kit-row kit-{kind}{" kit-new" if k in listed.changed else ""}" '
+            f'data-keys="{" ".join(map(str, sorted(row.keys)))}"><code>{escape(row.text)}</code>'
+            f"<small>{flag}{escape(nest.note(brief))}</small></div>"
+        )
+    return heading(listed.title) + "".join(parts) + "</div>" * len(depths)
+
+
+def _lexer(name: str) -> Lexer:
+    return _Mlir(stripnl=False) if name == "mlir" else get_lexer_by_name(name, stripnl=False)
+
+
+def uncommented(text: str, lexer: str) -> str:
+    """Without comments and docstrings. Every line keeps its number."""
+    return "".join(
+        "\n" * words.count("\n") if _REMARK.match(str(kind)) else words
+        for kind, words in _lexer(lexer).get_tokens(text)
+    )
 
 
 @lru_cache(64)
 def code(text: str, lexer: str, before: str | None = None, numbered: bool = False) -> str:
     """With `before`, new lines are marked + and those that went are marked −."""
     lines = text.splitlines()[:_LONGEST]
-    reader = _Mlir(stripnl=False) if lexer == "mlir" else get_lexer_by_name(lexer, stripnl=False)
-    coloured = highlight("\n".join(lines), reader, HtmlFormatter(nowrap=True)).split("\n")
+    coloured = highlight("\n".join(lines), _lexer(lexer), HtmlFormatter(nowrap=True)).split("\n")
     old = lines if before is None else before.splitlines()[:_LONGEST]
     matcher = SequenceMatcher(None, [x.strip() for x in old], [x.strip() for x in lines], False)
     rows = []
@@ -72,22 +158,24 @@ def code(text: str, lexer: str, before: str | None = None, numbered: bool = Fals
     return f'<div class="kit-code">{"".join(rows)}</div>'
 
 
-def ir(moment: Moment) -> str:
-    d = moment.d
-    if not (text := stages.text(d, moment.stage)):
-        return f'<p class="kit-note">{escape(stages.recording(d, moment.stage).problem)}</p>'
-    before = stages.text(d, moment.before) if moment.before else None
-    return code(text, d.investigation.compiler.lexer, before or None)
+def ir(replay: Replay) -> str:
+    d, lexer = replay.d, replay.d.investigation.compiler.lexer
+    if not (text := stages.text(d, replay.stage)):
+        return note(stages.recording(d, replay.stage).problem)
+    before = stages.text(d, replay.before) if replay.before else ""
+    if not replay.blamed:
+        text, before = uncommented(text, lexer), before and uncommented(before, lexer)
+    return code(text, lexer, before or None)
 
 
-def source(d: Diagnosis) -> str:
-    text = d.base.plan.source
-    return code(text, d.investigation.compiler.lexer, numbered=True)
+def source(d: Diagnosis, comments: bool = True) -> str:
+    text, lexer = d.base.plan.source, d.investigation.compiler.lexer
+    return code(text if comments else uncommented(text, lexer), lexer, numbered=True)
 
 
 def generated(d: Diagnosis) -> str:
     text = stages.listings(d).code
-    return code(text, "c") if text else '<p class="kit-note">No C is generated for this.</p>'
+    return code(text, "c") if text else note("No C is generated for this.")
 
 
 def commands(d: Diagnosis) -> str:

@@ -1,6 +1,7 @@
 """A stage as nested boxes: loops with their kinds, statements, and allocations where they live."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -24,6 +25,9 @@ _FAULTS = {
     Event.RUNAWAY_BOUND: "runs too long on generated inputs",
     Event.BAD_FREE: "frees what it may not",
     Event.CONSTANT_WRITE: "writes a constant",
+    Event.POISON: "makes an undefined value",
+    Event.PROMISE: "breaks a promise",
+    Event.PRECONDITION: "needs other inputs",
 }
 _GLYPHS = {
     "output": ("dot", "read"),
@@ -33,24 +37,49 @@ _GLYPHS = {
 }
 
 
-def nest(recording: Recording, before: Recording | None, time: int | None) -> Scene:
+@dataclass(frozen=True)
+class Listing:
+    """A nest's rows, with what the stage changed and where it faults."""
+
+    title: str
+    rows: Sequence[Row]
+    changed: set[int]
+    faults: list[str]  # for each row
+
+
+def listing(recording: Recording, before: Recording | None, blamed: bool = True) -> Listing:
     rows = recording.rows[:_MOST]
     if not rows:
-        return message(recording.problem or "This stage has no loops or stores.", 40)
+        return Listing(recording.problem or "This stage has no loops or stores.", (), set(), [])
     rows, changed = _compared(before.rows[:_MOST] if before and before.rows else rows, rows)
-    trace = recording.traced.trace if recording.traced else None
-    faults = {trace.sites[x.site].key: x.event for x in trace.incidents} if trace else {}
-    lit = trace.site_at(time).key if trace and trace.log and time else None
-    scene = Scene(0)
+    if rest := len(recording.rows[_MOST:]):
+        rows.append(Row(0, "other", f"and {rest} more lines"))
+    trace = recording.traced.trace if recording.traced and blamed else None
+    events = {trace.sites[x.site].key: x.event for x in trace.incidents} if trace else {}
+    faults = [next((_FAULTS[events[k]] for k in x.keys if k in events), "") for x in rows]
+    title = "The source" if recording.name == "source" else f"After {recording.name}"
     if before and before.rows:
-        gone = sum(row.kind == "gone" for row in rows)
-        counts = {"adds or changes": len(changed), "removes": gone}
+        counts = {"adds or changes": len(changed), "removes": sum(x.kind == "gone" for x in rows)}
         found = [f"{verb} {counted(count, 'line')}" for verb, count in counts.items() if count]
-        room = scene.legend(10, [("changed", "changed", ""), ("writes", "write", "")])
-        scene.title(f"{recording.name} {' and '.join(found) or 'leaves the nest as it was'}", room)
-    else:
-        scene.title("The source" if recording.name == "source" else f"After {recording.name}")
-    y, boxes = 26.0, list[tuple[int, float]]()
+        title = f"{recording.name} {' and '.join(found) or 'leaves the nest as it was'}"
+    return Listing(title, rows, changed, faults)
+
+
+def opens(row: Row) -> bool:
+    return row.kind not in _PLAIN
+
+
+def note(row: Row) -> str:
+    kind = "" if row.kind in (*_PLAIN, "serial", "if", "while") else row.kind
+    return " · ".join(filter(None, [kind, row.detail, f"line {row.line}" if row.line else ""]))
+
+
+def nest(listed: Listing, lit: int | None) -> Scene:
+    """`lit` is the key of the access that is happening."""
+    if not listed.rows:
+        return message(listed.title)
+    scene, changed = Scene(0, title=listed.title), listed.changed
+    y, boxes = 2.0, list[tuple[int, float]]()
 
     def close(depth: int, y: float) -> float:
         while boxes and boxes[-1][0] >= depth:
@@ -65,25 +94,21 @@ def nest(recording: Recording, before: Recording | None, time: int | None) -> Sc
             y += 2
         return y
 
-    for k, row in enumerate(rows):
+    for k, row in enumerate(listed.rows):
         y = close(row.depth, y)
         x, right = row.depth * _INDENT, WIDTH - row.depth * 4
-        opens = row.kind not in _PLAIN
-        if opens:
+        if opens(row):
             boxes.append((row.depth, y))
-        if k in changed or opens:
+        if k in changed or opens(row):
             colour = "changed" if k in changed else "band"
             scene.add("box", [x, y, right - x, _LINE - 2], colour, role=colour)
         if k in changed:
             scene.add("box", [x, y, 2.5, _LINE - 2], "ink")
-        fault = next((_FAULTS[faults[key]] for key in row.keys if key in faults), "")
-        _row(scene, row, x, right, y + _LINE / 2 - 1, fault)
+        _row(scene, row, x, right, y + _LINE / 2 - 1, listed.faults[k])
         if lit in row.keys:
             scene.add("frame", [x, y, right - x, _LINE - 2], "ink", 1.6, "lit")
         y += _LINE
     scene.height = close(0, y) + 4
-    if rest := len(recording.rows[_MOST:]):
-        scene.height = scene.paragraph(scene.height, f"and {rest} more lines", colour="faint")
     return scene
 
 
@@ -96,10 +121,6 @@ def _row(scene: Scene, row: Row, x: float, right: float, y: float, fault: str) -
             scene.text(right - 6, y, f"× {fault}", colour="wrong", size=11, anchor="end", bold=True)
             + 10
         )
-    special = row.kind not in (*_PLAIN, "serial", "if", "while")
-    note = " · ".join(
-        filter(None, [row.kind * special, row.detail, f"line {row.line}" * bool(row.line)])
-    )
     size = float(np.clip((right - left - 10) / (0.62 * max(1, len(row.text))), 9.5, 12))
     left += scene.text(
         left, y, row.text, right - left - 6, size=size, mono=True, bold=row.kind == "label"
@@ -108,9 +129,7 @@ def _row(scene: Scene, row: Row, x: float, right: float, y: float, fault: str) -
         scene.add("line", [x + 6, y, left + 2, y], "faint", role="removed")
     room = right - left - 18
     if room > 45:
-        scene.text(
-            right - 6, y, note, room, colour="ink" if special else "faint", size=10.5, anchor="end"
-        )
+        scene.text(right - 6, y, note(row), room, colour="faint", size=10.5, anchor="end")
 
 
 def _compared(before: Sequence[Row], after: Sequence[Row]) -> tuple[list[Row], set[int]]:

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from kit.diagnosis.history import History
-from kit.views.scene import WIDTH, Scene, message
+from kit.views.scene import Scene, message
+from kit.words import counted
 
 Point = tuple[int, int]
 _MOST_STORES, _SIDE = 5000, 16
@@ -26,35 +27,42 @@ class _Store:
         return self.writes in self.reads
 
 
-def order(source: History, stage: History, name: str) -> Scene:
+def order(
+    source: History, stage: History, name: str, size: tuple[float, float], blamed: bool
+) -> Scene:
+    """Unless `blamed`, it leaves the reversed dependences for the reader to find."""
+    width, height = size
     if max(int((x.kinds == b"w").sum()) for x in (source, stage)) > _MOST_STORES:
         return message(
-            f"The order is drawn for up to {_MOST_STORES} stores. Choose a smaller size.", 40
+            f"The order is drawn for up to {_MOST_STORES} stores. Choose a smaller size.", width
         )
     ours = [x for x in _stores(source) if source.trace.site_at(x.time).loops]
     if not ours:
-        return message("The source has no loop to draw.", 40)
+        return message("The source has no loop to draw.", width)
     moved = _match(ours, _stores(stage))
     flipped = [
         (a, b) for a, b in _dependences(ours) if a in moved and b in moved and moved[a] > moved[b]
     ]
     points, axes = _points(source, ours, flipped)
-    arrows = {(points[a], points[b]) for a, b in flipped if a in points and b in points}
+    arrows = {(points[a], points[b]) for a, b in flipped if a in points and b in points and blamed}
     rows, columns = (min(_SIDE, max(p[k] for p in points.values()) + 1) for k in (0, 1))
-    pitch = min(54, (WIDTH / 2 - 50) / columns, 260 / rows)
-    scene = Scene(64 + rows * pitch)
-    count = f"{len(flipped)} dependence{'s' * (len(flipped) != 1)}" if flipped else "no dependence"
-    key = "an arrow's tail must run first" * bool(flipped)
-    room = WIDTH - scene.text(WIDTH, 10, key, colour="wrong", size=11, anchor="end") - 10
-    scene.title(
-        f"The order after {name} reverses {count}" if stage is not source else "The source's order",
-        room,
+    pitch = min(54, (width / 2 - 16) / columns, (height - 36) / rows)
+    scene = Scene(36 + rows * pitch, width, title=f"The order after {name}")
+    if stage.trace is source.trace:
+        scene.title = "The source's order"
+    elif blamed:
+        scene.title += (
+            f" reverses {counted(len(flipped), 'dependence') if flipped else 'no dependence'}"
+        )
+    key = f"{axes[0]} down, {axes[1]} across" + (
+        "; an arrow's tail must run first" if arrows else ""
     )
+    scene.height = scene.paragraph(scene.height - 16, key, colour="faint", size=11)
     for k, (label, times) in enumerate(
         [("source", {x: x.time for x in ours}), (f"after {name}", moved)]
     ):
-        x, y = k * WIDTH / 2 + 26, 46.0
-        scene.text(x - 26, 32, label, WIDTH / 2 - 10, colour="faint", size=11)
+        x, y = k * width / 2, 16.0
+        scene.text(x, 6, label, width / 2 - 10, colour="faint", size=11)
         visits: dict[Point, int] = {}
         for store in sorted(times.keys() & points.keys(), key=times.__getitem__):
             visits.setdefault(points[store], len(visits) + 1)
@@ -83,14 +91,6 @@ def order(source: History, stage: History, name: str) -> Scene:
                 size=min(11, radius * 1.05),
                 anchor="middle",
             )
-        scene.text(
-            x - 26,
-            scene.height - 8,
-            f"{axes[0]} down, {axes[1]} across",
-            WIDTH / 2 - 10,
-            colour="faint",
-            size=11,
-        )
     return scene
 
 

@@ -1,38 +1,59 @@
 """A diagnosis as one HTML page that loads nothing."""
 
 import platform
+from contextlib import suppress
 from html import escape
 from importlib.metadata import version
 
 from kit.diagnosis import blame, summary
 from kit.diagnosis.diagnosis import Diagnosis
-from kit.views import markup
-from kit.views.panels import Moment, telling_cell, trimmed, why_scene
+from kit.errors import KitError
+from kit.views import accesses, insets, markup
+from kit.views.panels import explained, telling_cell
+from kit.views.replay import opening
 from kit.views.result import result
+from kit.views.scene import PANE
 from kit.views.svg import stylesheet, svg
+
+
+def document(title: str, style: str, body: str) -> str:
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
+        f"<title>{escape(title)}</title><style>{style}</style>"
+        f'<body class="kit kit-page">{body}</body></html>'
+    )
 
 
 def page(d: Diagnosis) -> str:
     case, plan = d.experiment.case, d.base.plan
-    title = escape(case.title if case else d.experiment.name)
-    parts = [f"<h1>{title}</h1>", markup.verdict(d)]
+    title = case.title if case else d.experiment.name
+    parts = [f"<h1>{escape(title)}</h1>", *markup.verdict(d)]
     if case and case.link.startswith(("https://", "http://")):
         parts.append(f'<p><a href="{escape(case.link)}">The upstream report</a></p>')
-    cell, moment = telling_cell(d), Moment.of(d)
-    scenes = [result(d, chosen=cell), why_scene(d, cell)[0]] if d.outputs else []
-    scenes += (
-        [moment.accesses(), moment.coverage(), moment.nest(lit=False)] if moment.history else []
-    )
-    parts += [svg(trimmed(scene)) for scene in scenes]
+    (replay, names, time), cell = opening(d), telling_cell(d)
+    panes = [markup.picture(result(d, None, cell, PANE, inset=False))] if d.outputs else []
+    if cell:
+        with suppress(KitError):  # the notes say why there is no trace
+            panes.append(markup.why(*explained(d, cell), insets.torn(d, *cell, PANE[0])))
+    if names:
+        panes.append(markup.picture(accesses.whole(line := replay.line(names[0]), PANE)))
+        panes += (
+            [markup.picture(accesses.close_up(line, time, PANE))] if accesses.crowded(line) else []
+        )
+        panes.append(markup.picture(replay.coverage(names[:6], time, PANE)))
+    panes += [svg(pattern)] if (pattern := insets.sparsity(d, *PANE)) else []
+    parts.append(f'<div class="kit-panes">{"".join(f"<div>{x}</div>" for x in panes)}</div>')
+    parts.append(markup.loops(replay.listing()))
     if plan.steps:
         items = (f"<li><code>{escape(x.text)}</code> {_role(d, x.name)}</li>" for x in plan.steps)
         parts.append(f"<h2>Steps</h2><ol>{''.join(items)}</ol>")
     if d.base.options:
         chosen = ", ".join(f"{name} = {value}" for name, value in d.base.options.items())
         parts.append(f"<h2>Options</h2><p>{escape(chosen)}</p>")
-    stage = f"after {moment.stage.name}" if moment.before else "of the source"
+    stage = f"after {replay.stage.name}" if replay.before else "of the source"
     parts += [
-        f"<h2>{d.investigation.compiler.language} {escape(stage)}</h2>{markup.ir(moment)}",
+        f"<h2>{d.investigation.compiler.language} {escape(stage)}</h2>{markup.ir(replay)}",
         f"<h2>Source</h2>{markup.source(d)}",
         f"<h2>Commands</h2>{markup.commands(d)}",
         f"<h2>Versions and notes</h2><p>{escape(f'{plan.compiler.upper()} {plan.version}')}, "
@@ -40,12 +61,7 @@ def page(d: Diagnosis) -> str:
         f"Python {platform.python_version()}, {platform.system()} {platform.machine()}</p>",
         markup.notes(d),
     ]
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width">'
-        f"<title>{title}: {escape(summary.headline(d))}</title><style>{stylesheet()}</style>"
-        f'<body class="kit kit-page">{"".join(parts)}</body></html>'
-    )
+    return document(f"{title}: {summary.headline(d)}", stylesheet(), "".join(parts))
 
 
 def _role(d: Diagnosis, name: str) -> str:

@@ -11,7 +11,7 @@ from kit.nest.language import Array
 from kit.nest.outputs import OutputKind
 from kit.views import grids, insets
 from kit.views.grids import Grid
-from kit.views.scene import WIDTH, Scene, message, on
+from kit.views.scene import WIDTH, Scene, Target, message, on
 from kit.words import show
 
 _STOPS = np.array([(236, 233, 248), (178, 168, 220), (115, 98, 176), (62, 44, 122)])
@@ -20,19 +20,26 @@ _RAMP = [
     for k in range(24)
 ]
 _INSET = 230
+Shown = tuple[Comparison, tuple[str, ...]]  # and the outputs that it stands for
+Strides = dict[tuple[str, int], int]  # by an output's name and size
 
 
 def result(
-    d: Diagnosis, buffer: str | None = None, chosen: Cell | None = None, height: float = 168
+    d: Diagnosis,
+    buffer: str | None = None,
+    chosen: Cell | None = None,
+    size: tuple[float, float] = (WIDTH, 164),
+    strides: Strides | None = None,
+    inset: bool = True,
 ) -> Scene:
-    shown = _shown(d, buffer)
+    """`strides` remembers where each long output wraps, so that no cell moves between results."""
+    shown, strides = _shown(d, buffer), {} if strides is None else strides
     if not shown:
-        return message(f"There is no result to show. {d.reason}", height)
-    scene = Scene(height)
-    inset = insets.beside(d, _INSET, height - 24)
-    width = WIDTH - (_INSET + 16 if inset else 0)
-    if inset:
-        scene.place(inset, WIDTH - _INSET, 22)
+        return message("There is no result to show.", size[0])
+    scene, (width, height) = Scene(0, size[0]), (size[0], size[1] - 16)
+    if beside := inset and insets.beside(d, _INSET, height):
+        scene.place(beside, width - _INSET, 0)
+        scene.height, width = beside.height, width - _INSET - 16
     numbers = [
         x[np.isfinite(x.astype("f8"))]
         for c, _ in shown
@@ -42,12 +49,19 @@ def result(
     low, high = min(float(x.min()) for x in numbers), max(float(x.max()) for x in numbers)
     widest = 84 if max(c.size for c, _ in shown) <= 128 else 24
     shapes = [c.differs.shape for c, _ in shown for _ in range(3)]
-    across = grids.columns_for(shapes, width, height - 22, [3, 1, len(shapes)], widest)
-    room = width / across, (height - 22) / ceil(len(shapes) / across)
+    across = grids.columns_for(shapes, width + 12, height, [3, 1, len(shapes)], widest)
+    room = (width + 12) / across, height / ceil(len(shapes) / across)
+    pooled = 1
     for k, (output, names) in enumerate(shown):
         stride = grids.period(output.differs) if output.differs.ndim == 1 else 1
+        stride = strides.setdefault((output.name, output.size), stride)
         grid = grids.fit(
-            output.differs.shape, room[0] - 12, room[1] - 20, output.differs, stride, widest
+            output.differs.shape,
+            room[0] - 12,
+            room[1] - grids.LABEL,
+            output.differs,
+            stride,
+            widest,
         )
         here = (
             chosen
@@ -56,71 +70,72 @@ def result(
         )
         for j, side in enumerate(("expected", "got", "difference")):
             row, column = divmod(3 * k + j, across)
-            x, y = column * room[0], 22 + row * room[1]
-            label = f"{output.name} {side}" if len(shown) > 1 and (j == 0 or across < 6) else side
-            if j == 2 and grid.pooled > 1 and across < 6:
-                label += f" (worst of each {grid.pooled})"
-            scene.text(x, y + 8, label, room[0] - 6, colour="faint", size=11)
+            x, y = column * room[0], row * room[1] + grids.LABEL - 2
+            label = f"{output.name} {side}" if len(shown) > 1 and (j == 0 or across == 1) else side
+            scene.text(x, y - 8, label, room[0] - 6, colour="faint", size=11)
             if j < 2:
-                _values(scene, grid, x, y + 18, output, side, low, high)
+                _values(scene, grid, x, y, output, side, low, high)
             else:
-                _difference(scene, grid, x, y + 18, output)
+                _difference(scene, grid, x, y, output)
             if here:
-                grid.ring(scene, x, y + 18, grid.cells[grid.cells >= 0] == here[0], "ink", "chosen")
-            grid.target(scene, x, y + 18, names)
-    _head(scene, [c for c, _ in shown], low, high)
+                grid.ring(scene, x, y, grid.cells[grid.cells >= 0] == here[0], "ink", "chosen")
+            scene.items.append(Target(np.array([x, y, grid.width, grid.height]), grid.cells, names))
+            scene.height, pooled = max(scene.height, y + grid.height), max(pooled, grid.pooled)
+    _legend(scene, [c for c, _ in shown], low, high)
+    wrong, cells = sum(c.wrong for c, _ in shown), sum(c.size for c, _ in shown)
+    finding = (
+        f"{wrong} of {cells} {'differs' if wrong == 1 else 'differ'}"
+        if wrong
+        else "no cell differs"
+    )
+    scene.title = f"{' and '.join(c.name for c, _ in shown)}: {finding}"
+    scene.title += f" (drawn: the worst of each {pooled})" if pooled > 1 else ""
     return scene
 
 
-def _shown(d: Diagnosis, buffer: str | None) -> list[tuple[Comparison, tuple[str, ...]]]:
-    """At most two outputs, wrong ones first. Printed scalars share one row."""
+def rows(d: Diagnosis) -> list[Shown]:
+    """What there is to show, in the program's order. Printed scalars share one row."""
     outputs = [x for x in d.outputs.values() if x.size]
     scalars = [
         x for x in outputs if x.size == 1 and d.base.plan.kind(x.name) != OutputKind.PARAMETER
     ]
-    shown: list[tuple[Comparison, tuple[str, ...]]] = [(x, (x.name,)) for x in outputs]
-    if len(scalars) > 1:
-        columns = ([getattr(x, f.name).ravel() for x in scalars] for f in fields(Comparison)[1:])
-        joined = Comparison(
-            f"{scalars[0].name} to {scalars[-1].name}", *map(np.concatenate, columns)
-        )
-        names = tuple(x.name for x in scalars)
-        shown = [(joined, names), *(x for x in shown if x[0].name not in names)]
-    shown.sort(key=lambda x: not x[0].wrong)
-    return (
-        shown[:2]
-        if any(buffer in names for _, names in shown[:2])
-        else [x for x in shown if buffer in x[1]] or shown[:2]
-    )
+    found: list[Shown] = [(x, (x.name,)) for x in outputs]
+    if len(scalars) <= 1:
+        return found
+    columns = ([getattr(x, f.name).ravel() for x in scalars] for f in fields(Comparison)[1:])
+    joined = Comparison(f"{scalars[0].name} to {scalars[-1].name}", *map(np.concatenate, columns))
+    names = tuple(x.name for x in scalars)
+    return [(joined, names), *(x for x in found if x[0].name not in names)]
 
 
-def _head(scene: Scene, outputs: list[Comparison], low: float, high: float) -> None:
-    def anywhere(masks: list[Array]) -> bool:
-        return any(mask.any() for mask in masks)
+def _shown(d: Diagnosis, buffer: str | None) -> list[Shown]:
+    """At most two, with the wrong ones among them."""
+    every = rows(d)
+    places = sorted(range(len(every)), key=lambda k: not every[k][0].wrong)[:2]
+    two = [every[k] for k in sorted(places)]
+    if any(buffer in names for _, names in two):
+        return two
+    return [x for x in every if buffer in x[1]] or two
 
+
+def _legend(scene: Scene, outputs: list[Comparison], low: float, high: float) -> None:
     nans = [np.isnan(x.astype("f8")) & ~c.undefined for c in outputs for x in (c.expected, c.got)]
-    entries = [
-        (
-            ("undefined", "undefined", "slash"),
-            anywhere([c.undefined | c.unexpected for c in outputs]),
+    entries = {
+        ("undefined", "undefined", "slash"): any(
+            (c.undefined | c.unexpected).any() for c in outputs
         ),
-        (("NaN", "nan", "equals"), anywhere(nans)),
-        (("right", "empty", ""), True),
-        (("wrong", "wrong", "cross"), any(c.wrong for c in outputs)),
-    ]
-    x = scene.legend(10, [entry for entry, used in entries if used]) - 4
+        ("NaN", "nan", "equals"): any(x.any() for x in nans),
+        ("right", "empty", ""): True,
+        ("wrong", "wrong", "cross"): any(c.wrong for c in outputs),
+    }
+    x, y = 0.0, scene.height + 3
     if low < high:
-        x -= (
-            scene.text(x, 10, f"{high:.4g}", colour="faint", size=11, anchor="end")
-            + 4
-            + 2 * len(_RAMP)
-        )
-        for k, colour in enumerate(_RAMP):
-            scene.add("box", [x + 2 * k, 5, 2.4, 10], colour)
-        x -= scene.text(x - 4, 10, f"{low:.4g}", colour="faint", size=11, anchor="end") + 14
-    wrong, size = sum(c.wrong for c in outputs), sum(c.size for c in outputs)
-    finding = f"{wrong} of {size} differ{'s' * (wrong == 1)}" if wrong else "no cell differs"
-    scene.title(f"{' and '.join(c.name for c in outputs)}: {finding}", x)
+        x = scene.text(0, y + 7.5, f"{low:.4g}", colour="faint", size=11) + 4
+        for colour in _RAMP:
+            scene.add("box", [x, y + 2.5, 2.4, 10], colour)
+            x += 2
+        x += scene.text(x + 4, y + 7.5, f"{high:.4g}", colour="faint", size=11) + 16
+    scene.height = scene.legend(y, [entry for entry, used in entries.items() if used], x=x)
 
 
 def _values(

@@ -9,7 +9,8 @@ import numpy as np
 
 from kit.nest.language import Array
 
-WIDTH = 720
+WIDTH = 720  # of a figure
+PANE = 372, 184  # the size of a picture in the explorer and on a page
 
 # A colour has one meaning in every view. The hues are Okabe and Ito's, which survive colour
 # blindness. Each has a value for light and for dark backgrounds.
@@ -63,19 +64,13 @@ class Target:
     cells: Array  # the flat number of the cell at each row and column; negative in a gap
     names: tuple[str, ...]  # the buffer; or, for a row of scalars, each of them
 
-    def cell(self, row: int, column: int) -> tuple[str, int] | None:
-        if not (0 <= row < self.cells.shape[0] and 0 <= column < self.cells.shape[1]):
-            return None
-        if (flat := int(self.cells[row, column])) < 0:
-            return None
-        return (self.names[flat], 0) if len(self.names) > 1 else (self.names[0], flat)
-
 
 @dataclass
 class Scene:
     height: float
     width: float = WIDTH
     items: list[Text | Shapes | Target] = field(default_factory=list)
+    title: str = ""  # `titled` draws it; a page sets it as text, which can wrap
 
     def text(self, x: float, y: float, text: str, room: float = 1e9, **style: Any) -> float:
         """Adds text, cut to fit `room`, and returns its width."""
@@ -87,9 +82,6 @@ class Scene:
         if item.text.strip("…") or item.text == text != "":
             self.items.append(item)
         return min(whole, room)
-
-    def title(self, text: str, room: float | None = None) -> float:
-        return self.text(0, 10, text, room or self.width, size=13, bold=True)
 
     def paragraph(self, y: float, text: str, size: float = 12, **style: Any) -> float:
         """Adds wrapped text, and returns the y below it."""
@@ -125,18 +117,21 @@ class Scene:
             self.add("line", np.vstack(lines), colour, min(1.7, max(1, r / 2.2)), role)
 
     def legend(
-        self, y: float, entries: Iterable[tuple[str, str, str]], tiles: bool = True
+        self, y: float, entries: Iterable[tuple[str, str, str]], tiles: bool = True, x: float = 0
     ) -> float:
-        """Labels, colours and glyphs, set against the right edge. Returns where they start."""
-        x = self.width
-        for label, colour, glyph in reversed(list(entries)):
-            x -= measure(Text(np.zeros(2), label, size=11))
-            self.text(x, y, label, colour="faint", size=11)
+        """Adds labels, colours and glyphs in as many rows as they need. Returns the y below."""
+        for label, colour, glyph in entries:
+            width = 15 + measure(Text(np.zeros(2), label, size=11))
+            if x and x + width > self.width:
+                x, y = 0, y + 15
             if tiles:
-                self.add("box", [x - 15, y - 5.5, 11, 11], colour)
-            self.marks(glyph, x - 9.5, y, 2.4 if tiles else 3.2, on(colour) if tiles else colour)
-            x -= 27
-        return x
+                self.add("box", [x, y + 2, 11, 11], colour)
+            self.marks(
+                glyph, x + 5.5, y + 7.5, 2.4 if tiles else 3.2, on(colour) if tiles else colour
+            )
+            self.text(x + 15, y + 7.5, label, colour="faint", size=11)
+            x += width + 10
+        return y + 15
 
     def place(self, other: "Scene", x: float, y: float) -> None:
         for item in other.items:
@@ -179,15 +174,25 @@ def on(colour: str) -> str:
     }.get(colour, "paper")
 
 
-def message(text: str, height: float) -> Scene:
-    scene = Scene(height)
-    scene.paragraph(8, text, colour="faint")
+def message(text: str, width: float = WIDTH) -> Scene:
+    scene = Scene(0, width)
+    scene.height = scene.paragraph(4, text, colour="faint") + 4
     return scene
+
+
+def titled(scene: Scene) -> Scene:
+    if not scene.title:
+        return scene
+    whole = Scene(0, scene.width)
+    top = whole.paragraph(0, scene.title, size=13, bold=True) + 3
+    whole.place(scene, 0, top)
+    whole.height = top + scene.height
+    return whole
 
 
 def stack(scenes: Iterable[Scene], gap: float = 14) -> Scene:
     whole = Scene(-gap)
-    for scene in scenes:
+    for scene in map(titled, scenes):
         whole.place(scene, 0, whole.height + gap)
         whole.height += gap + scene.height
     return whole

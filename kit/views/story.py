@@ -8,12 +8,19 @@ from kit.views.scene import WIDTH, Scene, Text, measure
 _LINE = 16
 
 
+def question(told: Explanation, wrong: bool) -> str:
+    return f"Why is {told.cell} wrong?" if wrong else f"Where does {told.cell} come from?"
+
+
+def columns(told: Explanation) -> list[tuple[str, tuple[Line, ...]]]:
+    compiled = f"after {told.stage}" if told.stage else "compiled"
+    return [x for x in [("source", told.source), (compiled, told.compiled)] if x[1]]
+
+
 def story(told: Explanation, wrong: bool) -> Scene:
-    scene = Scene(0)
-    scene.title(f"Why is {told.cell} wrong?" if wrong else f"Where does {told.cell} come from?")
-    top = scene.paragraph(21, told.parting, colour="wrong" if wrong else "faint") + 2
-    sides = [("source", told.source), (f"after {told.stage}", told.compiled)]
-    sides = [(label, lines) for label, lines in sides if lines]
+    scene = Scene(0, title=question(told, wrong))
+    top = scene.paragraph(0, told.parting, colour="wrong" if wrong else "faint") + 2
+    sides = columns(told)
     needs = [max(_width(line) for line in lines) + 14 for _, lines in sides]
     x = 0.0
     rooms = [need + (WIDTH - sum(needs)) / len(needs) for need in needs]
@@ -24,7 +31,7 @@ def story(told: Explanation, wrong: bool) -> Scene:
         scene.text(x, top + 8, label, room - 10, colour="faint", size=11)
         for k, line in enumerate(lines, 1):
             y, left = top + 8 + k * _LINE, x + 4 + 13 * line.depth
-            if line.parts:
+            if line.parts and wrong:
                 scene.add("box", [x, y - 8, room - 8, _LINE], "undefined", role="parting")
                 scene.add("box", [x, y - 8, 2.5, _LINE], "wrong")
             if line.depth:

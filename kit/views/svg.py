@@ -13,34 +13,34 @@ _OUTLINES = {
 }
 
 
-def stylesheet() -> str:
+def asset(*names: str) -> str:
+    """The text of files of the front end."""
+    folder = Path(__file__).with_name("front")
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
+
+
+def stylesheet(*more: str) -> str:
     light, dark = (";".join(f"--kit-{k}:{v[i]}" for k, v in COLOURS.items()) for i in (0, 1))
+    light, dark = f"{light};color-scheme:light", f"{dark};color-scheme:dark"
     return (
         f'.kit{{{light}}}[data-jp-theme-light="false"] .kit{{{dark}}}'
-        f"@media (prefers-color-scheme: dark){{.kit-page{{{dark}}}}}"
-        + Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+        f"@media (prefers-color-scheme: dark){{.kit-page,.kit-page .kit{{{dark}}}}}"
+        + asset("views.css", *more)
     )
 
 
 def svg(scene: Scene) -> str:
-    parts: list[str] = []
-    targets: list[str] = []
-    for item in scene.items:
-        match item:
-            case Text():
-                parts.append(_text(item))
-            case Shapes():
-                parts.append(_shapes(item))
-            case Target():
-                x, y, width, height = item.at
-                targets.append(
-                    f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" '
-                    f'data-target="{len(targets)}" data-rows="{item.cells.shape[0]}" '
-                    f'data-columns="{item.cells.shape[1]}"/>'
-                )
-    box = f"-2 0 {scene.width + 4:g} {scene.height:g}"
-    label = escape(scene.words.partition("\n")[0])
-    return f'<svg viewBox="{box}" role="img" aria-label="{label}">{"".join(parts + targets)}</svg>'
+    parts = [
+        _text(x) if isinstance(x, Text) else _shapes(x)
+        for x in scene.items
+        if not isinstance(x, Target)
+    ]
+    box = f"-2 -2 {scene.width + 4:g} {scene.height + 4:g}"
+    label = escape(scene.title or scene.words)
+    return (
+        f'<svg viewBox="{box}" preserveAspectRatio="xMinYMin" role="group" aria-label="{label}">'
+        f'<g aria-hidden="true">{"".join(parts)}</g></svg>'
+    )
 
 
 def _paint(colour: str) -> str:

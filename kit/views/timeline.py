@@ -35,6 +35,7 @@ class State(IntEnum):
     AFTER_FREE = 7
     RACE = 8
     OUTSIDE = 9
+    MARGIN = 10  # drawn beside the buffer, and not touched
 
 
 @dataclass(frozen=True)
@@ -70,24 +71,29 @@ class Timeline:
     def span(self, life: Life) -> slice:
         return slice(*np.searchsorted(self.times, [life.born, life.ends]))
 
+    def touches(self, life: Life, cell: int) -> Array:
+        """The times of the accesses to one cell."""
+        span = self.span(life)
+        return np.asarray(self.times[span][self.cells[span] == cell])
+
     def margins(self, life: Life) -> tuple[int, int]:
         """Cells to draw before and after the buffer: whole rows, enough for nearby strays."""
-        stray = self.cells[self.span(life)][self.kinds[self.span(life)] == Kind.OUTSIDE]
-        size = life.block.size
+        stray, size = self.cells[self.span(life)], life.block.size
         row = max(1, size // max(1, (*life.block.shape, 1)[0]))
-        before, after = -int(stray.min(initial=0)), int(stray.max(initial=0)) + 1 - size
+        before, after = -int(stray.min(initial=0)), int(stray.max(initial=-1)) + 1 - size
         most = max(2, 8 // row)
         return tuple(row * min(most, max(0, -(-k // row))) for k in (before, after))  # type: ignore[return-value]
 
     def states(self, time: int) -> tuple[Life, int, Array]:
         """The current life, the margin before it, and each cell's state, margins included."""
         life = self.life(time)
-        if self.cache.get("life") != life.born:
-            self.cache.update(life=life.born, firsts=self._firsts(life))
-        before, firsts = self.cache["firsts"]
+        known = self.cache.get("firsts")
+        if not known or known[0] != life.born:
+            known = self.cache["firsts"] = life.born, *self._firsts(life)
+        _, before, firsts = known
         codes = np.zeros(len(firsts[State.WRITTEN]), "i1")
         for state, first in firsts.items():
-            codes[np.broadcast_to(first <= time, codes.shape)] = state
+            codes[first <= time] = state
         return life, before, codes
 
     def _firsts(self, life: Life) -> tuple[int, dict[State, Array]]:
@@ -133,23 +139,25 @@ def buffers(history: History) -> list[str]:
     return list(dict.fromkeys(x.name for x in history.trace.blocks[1:] if x.kind != "printed"))
 
 
-def timeline(history: History, name: str) -> Timeline:
-    made: dict[str, Timeline] = history.log.indexes.setdefault(Timeline, {})
-    if name not in made:
-        made[name] = _timeline(history, name)
-    return made[name]
+def timeline(history: History, name: str, blamed: bool = True) -> Timeline:
+    """Unless `blamed`, an access that faults looks like any other."""
+    made: dict[tuple[str, bool], Timeline] = history.log.indexes.setdefault(Timeline, {})
+    if (name, blamed) not in made:
+        made[name, blamed] = _timeline(history, name, blamed)
+    return made[name, blamed]
 
 
-def _timeline(history: History, name: str) -> Timeline:
+def _timeline(history: History, name: str, blamed: bool) -> Timeline:
     trace, writes = history.trace, history.times(name, "write")
     times = np.sort(np.concatenate([history.times(name, "read"), writes]), kind="stable")
     state = history.rows["head"][times].astype("u1")
-    kinds = np.where(state & int(Flag.PRESENT), Kind.READ, Kind.EARLY).astype("i1")
+    kinds = np.where(state & int(Flag.PRESENT) | (not blamed), Kind.READ, Kind.EARLY).astype("i1")
     kinds[np.searchsorted(times, writes)] = Kind.WRITE
-    kinds[state & int(Flag.FREED) > 0] = Kind.FREED
-    kinds[state & int(Flag.OUTSIDE) > 0] = Kind.OUTSIDE
-    races = [x.time for x in trace.incidents if x.event == Event.RACE]
-    kinds[np.isin(times, races)] = Kind.RACE
+    if blamed:
+        kinds[state & int(Flag.FREED) > 0] = Kind.FREED
+        kinds[state & int(Flag.OUTSIDE) > 0] = Kind.OUTSIDE
+        races = [x.time for x in trace.incidents if x.event == Event.RACE]
+        kinds[np.isin(times, races)] = Kind.RACE
     block = next(x for x in trace.blocks[1:] if x.name == name)
     cells = history.rows["offset"][times] // block.width
     # A buffer that goes out of scope keeps showing its last contents.

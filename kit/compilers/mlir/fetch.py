@@ -18,6 +18,7 @@ from tempfile import TemporaryFile, mkdtemp
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from kit import progress
 from kit.errors import KitError
 
 _INSTALLER = Path(__file__).with_name("installer.py")
@@ -100,12 +101,15 @@ def _install(version: str, staging: Path) -> None:
 
 def _follow(version: str, messages: Iterator[bytes]) -> tuple[str, str]:
     """Draw the installer's progress, and return its outcome with the details."""
-    with tqdm(desc=f"Fetching MLIR {version}", unit="B", unit_scale=True, leave=False) as bar:
+    title = f"Fetching MLIR {version}"
+    watched = progress.tell(f"{title}…")
+    with tqdm(desc=title, unit="B", unit_scale=True, leave=False, disable=watched) as bar:
         for line in messages:
             match json.loads(line):
                 case ["progress", done, total]:
                     bar.total = total
                     bar.update(done - bar.n)
+                    progress.tell(f"{title}: {done / 1e6:.0f} of {total / 1e6:.0f} MB")
                 case [outcome, detail]:
                     return outcome, detail
     return "died", ""

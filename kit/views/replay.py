@@ -1,0 +1,192 @@
+"""A stage of a diagnosis, and what can be said of it at any time in its trace."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kit.diagnosis import divergence, explain, stages, why
+from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.diagnosis.history import Divergence, History, Side, Version
+from kit.diagnosis.stages import SOURCE
+from kit.evidence.records import Stage
+from kit.trace.record import cell_name
+from kit.views import accesses, nest
+from kit.views.coverage import coverage
+from kit.views.order import order
+from kit.views.scene import Scene, message
+from kit.views.timeline import Kind, Timeline, buffers, timeline
+from kit.words import show
+
+
+@dataclass(frozen=True)
+class Replay:
+    d: Diagnosis
+    stage: Stage
+    blamed: bool = True  # faults are marked as such
+
+    @cached_property
+    def history(self) -> History | None:
+        return stages.history(self.d, self.stage)
+
+    @property
+    def logged(self) -> History:
+        assert self.history
+        return self.history
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The buffers, in the order of their allocation."""
+        return buffers(self.history) if self.history else []
+
+    @property
+    def duration(self) -> int:
+        return self.history.trace.duration if self.history else 0
+
+    @property
+    def problem(self) -> str:
+        """Why there is no buffer to draw."""
+        problem = stages.recording(self.d, self.stage).problem
+        return problem or "This stage touches no buffer, or its trace is too long to log."
+
+    @property
+    def before(self) -> Stage | None:
+        every = stages.every(self.d)
+        return every[every.index(self.stage) - 1] if self.stage != SOURCE else None
+
+    def line(self, name: str) -> Timeline:
+        return timeline(self.logged, name, self.blamed)
+
+    def ranked(self, *first: str | None) -> list[str]:
+        """The buffers, the most telling first."""
+        written = [name for name in self.names if len(self.logged.times(name, "write"))]
+        wanted = [*first, *self.d.base.outputs, *written[::-1], *self.names]
+        return list(dict.fromkeys(x for x in wanted if x and x in self.names))
+
+    def telling_time(self, name: str) -> int:
+        """The last fault on a buffer, by when all of them show; else the end."""
+        line = self.line(name)
+        faults = line.times[line.kinds >= Kind.EARLY]
+        return int(faults[-1]) if len(faults) else self.duration
+
+    @property
+    def first_fault(self) -> int | None:
+        if not self.history or not self.blamed:
+            return None
+        incidents = self.history.trace.faults or self.history.trace.incidents
+        return incidents[0].time if incidents else None
+
+    def lit(self, time: int) -> int | None:
+        """The key of the access at a time, as the nest's rows know it."""
+        return self.history.trace.site_at(time).key if self.history and time else None
+
+    def caption(self, time: int) -> str:
+        """What happens at a time."""
+        if not self.history or not time:
+            return "before anything has run"
+        trace, kind = self.history.trace, self.history.trace.site_at(time).kind
+        if kind in ("read", "write"):
+            what = self._access(self.history.at(time))
+        else:
+            what = trace.blocks[self.history.rows["block"][time]].name
+        verb = {"alloc": "allocate"}.get(kind, kind)
+        return ", ".join(filter(None, [f"{verb} {what}", trace.where_at(time)]))
+
+    def listing(self) -> nest.Listing:
+        before = stages.recording(self.d, self.before) if self.before else None
+        return nest.listing(stages.recording(self.d, self.stage), before, self.blamed)
+
+    def accesses(self, names: list[str], time: int) -> Scene:
+        return accesses.accesses(self.line(names[0]), time) if names else message(self.problem)
+
+    def coverage(self, names: list[str], time: int, size: tuple[float, float]) -> Scene:
+        """The title is about the first of `names`."""
+        if not names:
+            return message(self.problem, size[0])
+        return coverage([self.line(x) for x in self.names if x in names], time, size, names[0])
+
+    def order(self, size: tuple[float, float]) -> Scene:
+        if not self.history or not (source := stages.history(self.d, SOURCE)):
+            return message(self.problem, size[0])
+        return order(source, self.history, self.stage.name, size, self.blamed)
+
+    def describe(self, cell: Cell, time: int, touched: int) -> str:
+        """A cell's index, value and last writer. `touched` is its latest access by `time`, or 0."""
+        if not touched:
+            shape = self.line(cell[0]).life(time).block.shape
+            return f"{cell_name(cell[0], shape, cell[1])}: not touched so far"
+        version = self.logged.at(touched)
+        return f"{self._access(version)}; {last_writer(self.logged, version)}"
+
+    def story(self, touched: int) -> tuple[why.Explanation, bool, Cell | None]:
+        """The history of what an access saw or left, whether it is wrong, and its output cell."""
+        history, source = self.logged, stages.history(self.d, SOURCE)
+        version = history.at(touched)
+        label, output = history.label(version), self._output(version)
+        if output and self.stage == stages.focus(self.d):
+            told = explain.cell(self.d, *output)
+            if told.cell == label and told.stage in ("", self.stage.name):
+                return told, self._differs(output), output
+        version = history.output(*output) if output else version
+        ours, wrong = Side(history, version), self._differs(output) if output else version.bad
+        twin = None
+        if source and self.stage != SOURCE:
+            twin = source.last(*(output or history.place(version)))
+        # The source's side is the cell's last value, which an earlier one need not match.
+        fits = twin and (output or version.bad or twin.value == version.value)
+        named = source and twin and (output or source.label(twin) == label)
+        theirs = Side(source, twin) if source and twin and fits and named else None
+        if wrong and output and theirs:
+            found = divergence.from_source(label, theirs, ours, "This stage")
+        elif wrong:
+            found = divergence.of_state(label, ours, twin) or Divergence(None, "")
+        elif part := self._part(version):
+            theirs, found = None, Divergence(None, f"This access is to {part} of {label}.")
+        else:
+            found = divergence.of_right_cell(label, theirs, ours)
+        if self.stage == SOURCE:
+            told = why.tell(label, ours, None, "", replace(found, source=found.compiled))
+        else:
+            told = why.tell(label, theirs, ours, self.stage.name, found)
+        return told, wrong, output
+
+    def _output(self, version: Version) -> Cell | None:
+        """The cell of an output that ends up as this version."""
+        for name, cells in self.logged.trace.outputs.items() if version.wrote else ():
+            if not version.lost and len(found := np.flatnonzero(cells.wrote == version.wrote)):
+                return name, int(found[0])
+        return None
+
+    def _differs(self, cell: Cell) -> bool:
+        traced = stages.recording(self.d, self.stage).traced
+        output = traced.outputs.get(cell[0]) if traced else None
+        return bool(output and cell[1] < output.size and output.differs.flat[cell[1]])
+
+    def _part(self, version: Version) -> str:
+        """Empty unless the access is narrower than the cell."""
+        width = self.logged.allocation(version).width
+        return (
+            f"{version.value.itemsize} of the {width} bytes"
+            if version.value.itemsize < width
+            else ""
+        )
+
+    def _access(self, version: Version) -> str:
+        label, part = self.logged.label(version), self._part(version)
+        value = "undefined" if version.bad else show(version.value)
+        return f"{part} of {label}: {value}" if part else f"{label} = {value}"
+
+
+def last_writer(history: History, version: Version) -> str:
+    if not version.wrote:
+        return "nothing has written it"
+    return f"last written at {history.trace.where_at(version.wrote) or f'time {version.wrote}'}"
+
+
+def opening(
+    d: Diagnosis, stage: Stage | None = None, buffer: str | None = None
+) -> tuple[Replay, list[str], int]:
+    """A stage with its buffers, the most telling first, and the most telling time."""
+    replay, mistake = Replay(d, stage or stages.focus(d)), explain.mistake(d)
+    names = replay.ranked(buffer, mistake.buffer if mistake else None)
+    return replay, names, replay.telling_time(names[0]) if names else replay.duration

@@ -1,0 +1,46 @@
+"""Makes the parts that a front end wants, one at a time and in the background."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from kit.sandbox import pool
+
+
+class Worker:
+    """Each new list of wishes replaces the last, so that nothing queues up behind a burst."""
+
+    def __init__(self, job: Callable[[Any], None]) -> None:
+        self._job, self._lock = job, threading.Lock()
+        self._wanted: list[Any] = []
+        self._running: Any = None
+        self._cancel = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def want(self, keys: list[Any]) -> None:
+        """The job in hand goes on only if it is still the most urgent."""
+        with self._lock:
+            goes_on = keys[:1] == [self._running] and not self._cancel.is_set()
+            self._wanted = list(keys[1:] if goes_on else keys)
+            if not goes_on:
+                self._cancel.set()
+            if self._wanted and not self._thread:
+                self._thread = threading.Thread(target=self._work, daemon=True)
+                self._thread.start()
+
+    def wait(self) -> None:
+        while thread := self._thread:
+            thread.join()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._wanted:
+                    self._thread = self._running = None
+                    return
+                self._running, self._cancel = self._wanted.pop(0), threading.Event()
+            try:
+                with pool.cancellable(self._cancel):
+                    self._job(self._running)
+            except pool.Cancelled:
+                pass
