@@ -111,7 +111,7 @@ def test_float_operations(release):
     assert len(agreed(built, sets, rtol=1e-6)) > len(operations)
 
 
-def test_poison_is_unspecified_and_wrapping_is_not():
+def test_poison_is_undefined_and_wrapping_is_not():
     operations = [
         ("arith.addi %a, %a overflow<nsw> : i8", "i8"),
         ("arith.subi %one, %a overflow<nuw> : i8", "i8"),
@@ -124,7 +124,7 @@ def test_poison_is_unspecified_and_wrapping_is_not():
     built = build(printing("%a: i8, %one: i8, %x: f32", operations))
     arrays = {"a": np.int8(100), "one": np.int8(1), "x": np.float32("nan")}
     outputs = trace(built, arrays, oracle=True).outputs
-    marked = [bool(outputs[f"print#{k}"].has(Flag.UNSPECIFIED)) for k in range(1, 8)]
+    marked = [bool(outputs[f"print#{k}"].has(Flag.UNDEFINED)) for k in range(1, 8)]
     assert marked == [True] * 5 + [False] * 2
 
 

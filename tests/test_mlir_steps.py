@@ -140,7 +140,7 @@ def test_a_plan_unpickles_without_a_compiler():
 def test_a_pipeline_may_lower_to_llvm_itself():
     built = build(SCALE, "-lower-affine -convert-scf-to-cf -convert-func-to-llvm -canonicalize")
     notes = [x.note.partition(",")[0] for x in built.plan.steps]
-    assert notes == ["not checked", "", "checked by runs alone", "checked by runs alone"]
+    assert notes == ["", "", "checked by runs alone", "checked by runs alone"]
     assert "llvm.func @scale" in built.text()
     assert agreed(built)["result#0"] == 3
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from kit.diagnosis import incidents, operations, provenance
 from kit.diagnosis.history import Divergence, History, Side, Version
+from kit.evidence.comparison import Comparison
 from kit.evidence.records import Cause
 from kit.trace.record import Flag
 from kit.words import bracketed, listed, show
@@ -78,6 +79,16 @@ def of_state(label: str, side: Side | None, due: Version | None) -> Divergence |
         text = f"{label} is made from a cell that was only partly written."
         return side.at(Cause.PARTIAL_WRITE, text)
     return None
+
+
+def of_text(output: Comparison, subject: str) -> Divergence:
+    """A printed string is a constant, so it was another path that led to it."""
+    texts = (
+        x.tobytes().rstrip(b"\0").decode(errors="replace") for x in (output.expected, output.got)
+    )
+    due, got = (repr(x) if x else "nothing" for x in texts)
+    text = f"As {output.name}, the source prints {due}. {subject} prints {got}."
+    return Divergence(Cause.WRONG_DATAFLOW, text)
 
 
 def _of_undefined(label: str, side: Side) -> Divergence:

@@ -12,6 +12,7 @@ from kit.diagnosis.stages import SOURCE
 from kit.errors import KitError
 from kit.evidence.comparison import Comparison, aligned
 from kit.evidence.records import Cause, Stage, Traced, Verdict
+from kit.nest.outputs import OutputKind
 from kit.trace.record import cell_name
 from kit.words import show
 
@@ -86,6 +87,8 @@ def _diverge(
         return divergence.of_state(label, side, None) or divergence.UNLOGGED
     guilty = stage.depth or stage.name == blame.step(d)
     subject = f"After {stage.name} it" if guilty else "The compiled program"
+    if cell[0] in traced.outputs and d.base.plan.kind(cell[0]) == OutputKind.TEXT:
+        return divergence.of_text(traced.outputs[cell[0]], subject)
     return divergence.from_source(label, _side(theirs, cell[0], shape, cell[1]), side, subject)
 
 

@@ -199,6 +199,6 @@ def _disputed(judge: Judge, known: Evidence) -> bool:
         shared = not any(
             (x.differs & ~_differs(source.outputs, x)).any() for x in ran.outputs.values()
         )
-    if not shared or (known.lowered and known.trace_wrong):  # the lowered stage's trace agrees
+    if not shared or known.trace_wrong:  # the trace of a later stage agrees with the run
         return False
     return judge.source_run(ran.number, optimised=False).wrong

@@ -180,7 +180,7 @@ class Promise(Node):
 class Emit(Node):
     """Hands a buffer's cells to the outside. `open` and `close` bracket one printed vector."""
 
-    kind: Literal["print", "result", "open", "close"]
+    kind: Literal["print", "text", "result", "open", "close"]
     buffer: Buffer | None = None
 
 

@@ -1,5 +1,6 @@
 """The compiler protocol, for MLIR."""
 
+import re
 import shlex
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,9 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from kit.compilers import Plan, Refused, Reordering, Run, Stage, Unrunnable, within_recursion_limit
-from kit.compilers.mlir import harness, ir, lowering, opt, pipeline, releases, runner, source, steps
+from kit.compilers.mlir import (
+    edits,
+    harness,
+    ir,
+    lowering,
+    misuse,
+    opt,
+    pipeline,
+    releases,
+    runner,
+    source,
+    steps,
+)
 from kit.compilers.mlir.program import Program
 from kit.compilers.mlir.translate import translate
+from kit.compilers.mlir.translate.scf import order_matters
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array, Body, Unsupported
@@ -36,25 +50,36 @@ def plan(
     entry = source.entry(text, generic, experiment.entry or parsed.entry)
     passes = steps.anchored(toolchain, parsed.passes)
     parameters, settings = source.parameters(entry, experiment.options, given)
-    described = steps.describe(text, passes)
+    own = next(lowering.recipes(generic, toolchain.version, parameters))
+    misuses = misuse.find(toolchain, text, parsed.flags, passes)
+    described = steps.describe(passes, own, misuses, "reference" in functions)
     by_step = {step.name: each for step, each in zip(described, passes, strict=True)}
     file = path if path.lower().endswith(".mlir") else "program.mlir"
-    payload = Program(toolchain, entry, by_step, parsed.flags, file)
+    payload = Program(toolchain, generic, entry, by_step, parsed.flags, file)
     name = Path(path).name if file == path else "the MLIR text"
+    signed_zeros = not re.search(r"#arith\.fastmath<[^>]*(nsz|fast)", generic)
     return Plan(
-        "mlir", toolchain.version, text, described, parameters, settings, payload, name, True
+        "mlir",
+        toolchain.version,
+        text,
+        described,
+        parameters,
+        settings,
+        payload,
+        name,
+        signed_zeros,
     )
 
 
 def build(plan: Plan, steps: Sequence[str]) -> "Build":
     built = Build(plan, steps)
-    if built.lowered.status and built.pretty.status:
+    if built.result.status:
         raise built.refusal()
     return built
 
 
 class Build:
-    """One call of mlir-opt makes the steps and the kit's loops. The rest is on demand."""
+    """One call of mlir-opt applies the steps. The rest is on demand."""
 
     def __init__(self, plan: Plan, names: Sequence[str]) -> None:
         self.plan, self.names = plan, list(names)
@@ -63,74 +88,78 @@ class Build:
         self.traceable = lowering.traceable(self.names)
         self.dropped: Mapping[str, str] = {}
 
-    def apply(self, count: int, then: Sequence[str] = (), *flags: str) -> opt.Outcome:
-        """The source after its first `count` steps, and then some passes of the kit's."""
-        passes = opt.pipeline([*(x.text for x in self.passes[:count]), *then])
+    def apply(self, count: int, *flags: str) -> opt.Outcome:
+        """The source after its first `count` steps."""
+        passes = opt.pipeline(x.text for x in self.passes[:count])
         return self.call(self.plan.source, passes, *flags)
 
     def call(self, text: str, *arguments: str) -> opt.Outcome:
         return opt.call(self.program.toolchain, text, *self.program.flags, *arguments)
 
+    def after(self, count: int) -> opt.Outcome:
+        if not count:
+            return opt.Outcome(0, self.program.generic, "")
+        # The generic form does not always parse back once it is lowered.
+        return self.apply(count, *(opt.GENERIC if count <= self.traceable else [opt.NO_ALIASES]))
+
     @cached_property
-    def script(self) -> Path | None:
-        return lowering.script_for(" ".join([self.plan.source, *self.names]), self.plan.version)
+    def result(self) -> opt.Outcome:
+        return self.after(len(self.names))
 
-    def own_passes(self, count: int) -> list[str]:
-        first = lowering.interpreting(self.script) if self.script else []
-        return first + lowering.to_loops(self.plan.source, self.names[:count])
+    def recipes(self, module: str) -> Iterator[lowering.Recipe]:
+        return lowering.recipes(module, self.plan.version, self.plan.parameters)
 
-    def to_loops(self, count: int) -> opt.Outcome:
-        own = self.own_passes(count)
-        # Only the tracer needs the generic form, which does not always parse back once lowered.
-        form = opt.GENERIC if count <= self.traceable else ["--mlir-print-local-scope"]
-        outcome = self.apply(count, own, *form)
-        if outcome.status and "restrict" in outcome.said:
-            outcome = self.apply(count, lowering.without_analysis(own), *form)
-            if outcome.status:
-                text = lowering.unaliased(self.apply(count, (), *opt.GENERIC).text)
-                outcome = self.call(text, opt.pipeline(own), *form) if text else outcome
+    def lower(self, module: str, then: Sequence[str], *form: str) -> opt.Outcome:
+        """Brings a module down to buffers in the first way that works, and `then` further."""
+        for recipe in self.recipes(module):
+            passes = opt.pipeline([*recipe.passes, *then])
+            outcome = self.call(edits.apply(recipe.edits, module), passes, *form)
+            if not outcome.status:
+                break
         return outcome
-
-    @cached_property
-    def lowered(self) -> opt.Outcome:
-        return self.to_loops(len(self.names))
-
-    @cached_property
-    def pretty(self) -> opt.Outcome:
-        return self.apply(len(self.names))
 
     def refusal(self) -> Refused:
         """Blames the step that ends the shortest prefix to fail."""
-        after = cache(lambda k: self.pretty if k == len(self.names) - 1 else self.apply(k + 1))
-        if not self.names:
-            return Refused(self.pretty.reason)
+        after = cache(lambda k: self.result if k == len(self.names) - 1 else self.apply(k + 1))
         k = bisect_left(range(len(self.names)), True, key=lambda k: after(k).status != 0)
         return steps.refusal(self.program.toolchain, self.names[k], self.passes[k], after(k))
 
     def text(self) -> str:
-        return self.pretty.text.rstrip() + "\n"
+        return self.apply(len(self.names)).text.rstrip() + "\n"
 
     @cached_property
     @within_recursion_limit()
-    def body(self) -> Body:
+    def traced(self) -> tuple[ir.Operation, Body]:
         whole = self.traceable == len(self.names)
-        outcome = self.lowered if whole else self.to_loops(self.traceable)
-        if outcome.status:
-            raise Unsupported(f"what the kit cannot lower to loops ({outcome.reason})")
-        return translate(ir.parse(outcome.text), self.plan)
+        module = (self.result if whole else self.after(self.traceable)).text
+        if lowering.SPARSIFIER in (passes := next(self.recipes(module)).passes):
+            raise Unsupported("operations on the storage of a sparse tensor")
+        then = lowering.GENERALIZE if passes or '"linalg.' in module else []
+        try:
+            return self.translated(module, then)
+        except Unsupported:
+            if '"affine.' not in module and not then:
+                raise
+        return self.translated(module, [*then, "lower-affine"])  # as for semi-affine maps
+
+    def translated(self, module: str, then: Sequence[str]) -> tuple[ir.Operation, Body]:
+        if then:
+            outcome = self.lower(module, then, *opt.GENERIC)
+            if outcome.status:
+                raise Unsupported(f"what the kit cannot lower to loops ({outcome.reason})")
+            module = outcome.text
+        parsed = ir.parse(opt.with_named_kinds(self.program.toolchain, module, *self.program.flags))
+        return parsed, translate(parsed, self.plan)
 
     def nest(self) -> Body:
-        return self.body
+        return self.traced[1]
 
     def lowering(self) -> Sequence[tuple[str, Stage]]:
         return ()
 
     @cached_property
     def module(self) -> str:
-        outcome = self.lowered
-        if not outcome.status:
-            text, passes = lowering.in_one_memory(outcome.text), opt.pipeline(lowering.TO_LLVM)
-            outcome = self.call(text, passes, "--mlir-print-local-scope")
+        outcome = self.lower(self.result.text, lowering.TO_LLVM, opt.NO_ALIASES)
         if outcome.status:
             raise Unrunnable(f"the kit's own lowering failed: {outcome.reason}")
         return harness.around(outcome.text, self.plan)
@@ -145,7 +174,8 @@ class Build:
         return self  # the runner does not optimise
 
     def reorderings(self) -> Iterator[Reordering]:
-        return iter(())
+        if any(map(order_matters, (module := self.traced[0]).inside())):
+            yield Reordering(translate(module, self.plan, backwards=True), "")
 
     def code(self) -> str:
         return ""

@@ -2,6 +2,7 @@
 //
 // Each set of inputs has a file: its exit status, its guarded arrays, and then the records that
 // the run appends. A record is a tag, a rank, the sizes, the strides, and the bytes that they span.
+// What a run prints in any other way goes to standard output, where a mark ends each set.
 
 llvm.func @fork() -> i32
 llvm.func @waitpid(i32, !llvm.ptr, i32) -> i32
@@ -10,6 +11,9 @@ llvm.func @write(i32, !llvm.ptr, i64) -> i64
 llvm.func @pwrite(i32, !llvm.ptr, i64, i64) -> i64
 llvm.func @raise(i32) -> i32
 llvm.func @_exit(i32)
+llvm.func @fflush(!llvm.ptr) -> i32
+llvm.func @strlen(!llvm.ptr) -> i64
+llvm.mlir.global internal constant @kit_end("\00end\00")
 llvm.mlir.global internal @kit_file(0 : i32) : i32
 
 // Runs one set in a process of its own, so that it has fresh globals and may die alone.
@@ -28,6 +32,7 @@ llvm.func @kit_set(%file: i32, %length: i64) {
   %arrays = llvm.call @mmap(%anywhere, %length, %read_write, %shared, %file, %start)
       : (!llvm.ptr, i64, i32, i32, i32, i64) -> !llvm.ptr
   llvm.call @kit_call(%arrays) : (!llvm.ptr) -> ()
+  %flushed = llvm.call @fflush(%anywhere) : (!llvm.ptr) -> i32
   llvm.call @_exit(%none) : (i32) -> ()
   llvm.unreachable
 ^parent:
@@ -35,7 +40,19 @@ llvm.func @kit_set(%file: i32, %length: i64) {
   %status = llvm.alloca %four x i8 {alignment = 4} : (i64) -> !llvm.ptr
   %ended = llvm.call @waitpid(%pid, %status, %none) : (i32, !llvm.ptr, i32) -> i32
   %wrote = llvm.call @pwrite(%file, %status, %four, %start) : (i32, !llvm.ptr, i64, i64) -> i64
+  %stdout = llvm.mlir.constant(1 : i32) : i32
+  %end = llvm.mlir.addressof @kit_end : !llvm.ptr
+  %five = llvm.mlir.constant(5 : i64) : i64
+  %marked = llvm.call @write(%stdout, %end, %five) : (i32, !llvm.ptr, i64) -> i64
   llvm.return
+}
+
+llvm.mlir.global internal @kit_ticks(0 : i64) : i64
+llvm.func @kit_tick() -> i64 {
+  %ticks = llvm.mlir.addressof @kit_ticks : !llvm.ptr
+  %one = llvm.mlir.constant(1 : i64) : i64
+  %before = llvm.atomicrmw add %ticks, %one monotonic : !llvm.ptr, i64
+  llvm.return %before : i64
 }
 
 // The real print functions would die on memory that cannot be read, so this does too.

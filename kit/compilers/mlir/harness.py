@@ -15,10 +15,12 @@ from kit.nest.language import bits, width
 
 _INTEGERS = [f"{sign}int{size}" for sign in ("", "u") for size in (8, 16, 32, 64)]
 _DTYPES = ["bool", *_INTEGERS, "float16", "float32", "float64"]
-TAGS = list(product(("print", "result", "open", "close"), _DTYPES))  # a record has its number here
+_KINDS = ("print", "text", "result", "open", "close")
+TAGS = list(product(_KINDS, [*_DTYPES, *printing.UNTRACED]))  # a record has its number here
+END_OF_SET = b"\0end\0"  # on standard output; harness.mlir writes it
 
 _FIXED = Path(__file__).with_name("harness.mlir").read_text(encoding="utf-8")
-_LIBC = re.compile(r"@(fork|waitpid|mmap|write|pwrite|raise)\b(?![.$])")
+_LIBC = re.findall(r"^llvm\.func @(\w+)\(.*[^{\n]$", _FIXED, re.MULTILINE)
 _DECLARATION = re.compile(r"^ *llvm\.func (?:\w+ )*@(\w+)\(.*[^{\n]$", re.MULTILINE)
 _NOT_LOWERED = re.compile(r'^ *(?:%.*? = )?"?((?!llvm\.|omp\.)[a-z_]\w*\.[\w.]+)', re.MULTILINE)
 _SCRIPT = re.compile(r"^  (?:module .*)?transform\..*\{\n(?:.*\n)*?  \}.*\n", re.MULTILINE)
@@ -42,10 +44,28 @@ def around(module: str, plan: Plan) -> str:
         name = min(left, key=lambda name: name.startswith("builtin."))  # casts are only a symptom
         raise Unrunnable(f"the kit cannot lower {name} to LLVM")
     _check_signature(module, plan.payload.entry)
-    module = _DECLARATION.sub(lambda found: _printer(found[1]) or found[0], module)
-    # The program's own @write must not take the place of the C library's.
-    module = _LIBC.sub(r"@\1.own", _insert(module, _caller(plan)))
+    for name in _DECLARATION.findall(module):
+        unread = re.match(r"(_mlir_ciface_)?print[A-Z]", name) and not _printer(name)
+        if unread and f"call @{name}(" in module:
+            raise Unrunnable(
+                f"the kit cannot read what {name.removeprefix('_mlir_ciface_')} prints"
+            )
+    if "call @printf(" in module and re.search(r'\("[^"]*%p', module):
+        raise Unrunnable("the kit cannot compare the address that printf prints for %p")
+    module = _DECLARATION.sub(_declaration, module)
+    own = [name for name in _LIBC if re.search(rf"llvm\.func (\w+ )*@{name}\(", module)]
+    module = _insert(module, _caller(plan))
+    for name in own:  # the program's own @write must not take the place of the C library's
+        module = re.sub(rf"@{name}\b(?![.$])", f"@{name}.own", module)
     return _insert(module, _FIXED)
+
+
+def _declaration(found: re.Match[str]) -> str:
+    return "" if found[1] in _LIBC else _printer(found[1]) or found[0]
+
+
+def cell_bytes(dtype: str) -> int:
+    return printing.UNTRACED.get(dtype) or width(dtype)
 
 
 def with_main(module: str, files: Sequence[int], length: int) -> str:
@@ -105,7 +125,7 @@ class _Function:
 
     def record(self, kind: str, dtype: str, rank: str, descriptor: str) -> None:
         tag = self.constant(TAGS.index((kind, dtype)))
-        self.call("kit_memref", tag, self.constant(width(dtype)), rank, descriptor)
+        self.call("kit_memref", tag, self.constant(cell_bytes(dtype)), rank, descriptor)
 
     def record_value(self, kind: str, dtype: str, value: str, shape: Sequence[int] = ()) -> None:
         """A scalar or a vector, described as a memref."""
@@ -118,12 +138,26 @@ class _Function:
 
 
 def _printer(name: str) -> str | None:
-    """A definition for one of the runner's print functions."""
+    """A definition for one of the runner's print functions or clocks."""
     if name in ("printOpen", "printClose"):
         function = _Function(name)
         function.record_value(name.removeprefix("print").lower(), "int64", function.constant(0))
+    elif name in printing.SILENT:
+        function = _Function(name, *(["f64"] if name == "printFlops" else []))
+    elif kind := printing.CLOCKS.get(name.removeprefix("_mlir_ciface_")):
+        # A time is no result, so this clock counts its calls, and is the same in every run.
+        count = "%count = llvm.call @kit_tick() : () -> i64"
+        value = f"llvm.{'sitofp' if kind == 'f64' else 'bitcast'} %count : i64 to {kind}"
+        return (
+            f"llvm.func @{name}() -> {kind} {{\n{count}\n%0 = {value}\nllvm.return %0 : {kind}\n}}"
+        )
+    elif name == "printString":
+        function = _Function(name, _PTR)
+        fields = function.describe("%arg0", [1])
+        fields[3] = function.call("strlen", "%arg0", result="i64")
+        function.record("text", "uint8", function.constant(1), function.on_stack(*fields))
     elif dtype := printing.SCALARS.get(name):
-        function = _Function(name, "i16" if dtype == "float16" else _scalar(dtype))
+        function = _Function(name, "i16" if dtype.endswith("16") else _scalar(dtype))
         function.record_value("print", dtype, "%arg0")
     elif not (found := printing.memref_printer(name)):
         return None

@@ -1,94 +1,121 @@
-"""The kit's own passes: down to loops over memrefs for the tracer, then on to LLVM for the run."""
+"""The kit's own lowering: down to buffers for the tracer, or on to LLVM for the run.
+
+The source and the result both go through it, so it must add as little as it can of its own.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
-_TENSORS = r"tensor|tosa\."
-_BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops}"
+from kit.compilers import Parameter
+from kit.compilers.mlir import edits
 
-# Each with the words that call for it. The tracer has to trust these passes and the constant
-# folding that comes with them, so a program gets no more of them than it needs.
-_TO_LOOPS = (
+_BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops}"
+# With no analysis to decide what may be overwritten, a tensor surely keeps its value.
+_COPYING = _BUFFERIZE.replace("}", " copy-before-write}")
+_MOST_COPIED = 512  # cells; a loop that copies a larger tensor for each write is too slow
+
+# Each with the words that call for it. The tracer has to trust these passes.
+_TO_BUFFERS = (
     (r"tosa\.transpose_conv", "func.func(tosa-optional-decompositions)"),
-    (r"tosa\.", "tosa-to-scf"),
+    (r"tosa\.(while_loop|cond_if|scatter)", "tosa-to-scf"),
     (r"tosa\.", "func.func(tosa-to-linalg-named)"),
     (r"tosa\.", "func.func(tosa-to-linalg)"),
     (r"tosa\.", "tosa-to-arith{include-apply-rescale}"),
     (r"tosa\.", "tosa-to-tensor"),
-    (_TENSORS, "convert-elementwise-to-linalg"),
-    (_TENSORS, _BUFFERIZE),
-    (r"bufferization\.|dealloca", "convert-bufferization-to-memref"),
-    (r"realloc", "expand-realloc"),
-    (rf"{_TENSORS}|linalg", "convert-linalg-to-loops"),
-    (rf"{_TENSORS}|linalg|affine|<steps>", "lower-affine"),
+    (r"(arith\.(?!constant)|math\.).*tensor<", "convert-elementwise-to-linalg"),
+    (r"(?<!> : )tensor<|arith\.constant.*tensor<", _BUFFERIZE),  # not just an attribute's type
+    (r"bufferization\.(clone|dealloc\b)", "convert-bufferization-to-memref"),
+    (r"memref\.realloc", "expand-realloc"),
 )
 
 TO_LLVM = (
+    "convert-linalg-to-loops",
     "func.func(lower-vector-mask,lower-vector-multi-reduction)",
+    "lower-affine",
     "convert-vector-to-scf",
     "memref-expand",
     "expand-strided-metadata",
     "lower-affine",
+    "convert-complex-to-standard",
     "convert-math-to-funcs",
-    "convert-scf-to-cf",
-    "convert-vector-to-llvm",
-    "arith-expand",
+    "convert-vector-to-llvm{force-32bit-vector-indices=false}",
     "convert-math-to-llvm",
     "convert-math-to-libm",
-    "convert-vector-to-llvm",  # again, since libm takes vectors apart
+    "convert-vector-to-llvm{force-32bit-vector-indices=false}",  # libm takes vectors apart
     "convert-complex-to-llvm",
+    "convert-arith-to-llvm",
+    "convert-index-to-llvm",
+    "convert-scf-to-cf",  # late, because the hidden constants come out with it
     "finalize-memref-to-llvm",
     "convert-arith-to-llvm",
     "convert-func-to-llvm",
     "convert-cf-to-llvm",
-    "convert-index-to-llvm",
     "convert-ub-to-llvm",
     "reconcile-unrealized-casts",
 )
 
+SPARSIFIER = "sparsifier{enable-runtime-library=false}"
 _UNTRACEABLE = re.compile(r"-to-(llvm|spirv|emitc|openmp|gpu|nvvm|rocdl)|^async-|^sparsifier")
 
 
-def to_loops(source: str, steps: Sequence[str]) -> list[str]:
-    words = " ".join([re.sub(r"//.*", "", source), *steps, "<steps>" * bool(steps)])
-    return [text for trigger, text in _TO_LOOPS if re.search(trigger, words)]
+@dataclass(frozen=True)
+class Recipe:
+    """One way to bring a module down to buffers."""
+
+    edits: Sequence[edits.Edit]
+    passes: Sequence[str]
+    script: Path | None = None  # a file that the passes read
+
+    @property
+    def copies(self) -> bool:
+        return _COPYING in self.passes
 
 
-def script_for(text: str, version: str) -> Path | None:
-    """The transform script that a module needs, if it has operations that no pass lowers."""
-    old = int(version.partition(".")[0]) < 21
-    if re.search(r"linalg\.softmax|[.-](un)?pack\b" + r"|tensor\.concat" * old, text):
-        return Path(__file__).with_name("decompose-20.mlir" if old else "decompose.mlir")
-    return None
+def recipes(module: str, version: str, parameters: Sequence[Parameter]) -> Iterator[Recipe]:
+    """The most trustworthy way first, then others for a module that does not take it."""
+    release, needed = (
+        int(version.partition(".")[0]),
+        [*edits.ONE_MEMORY, *edits.TOLD_APART, *edits.MASKED_EXTREMES],
+    )
+    if "sparse_tensor" in module:
+        if "sparse_tensor" in (module := edits.apply(edits.DENSE, module)):
+            yield Recipe([], [SPARSIFIER])  # it looks at the storage, so it has no dense twin
+            return
+        needed += edits.DENSE
+    passes = [text for trigger, text in _TO_BUFFERS if re.search(trigger, module)]
+    script, concat = None, r"|tensor\.concat" if release < 21 else ""
+    if re.search(r"linalg\.softmax|(tensor|linalg)\.(un)?pack\b" + concat, module):
+        script = Path(__file__).with_name("decompose-20.mlir" if release < 21 else "decompose.mlir")
+        passes = [*interpreting(script, "kit_decompose"), *passes]
+    choices = [passes]
+    if _BUFFERIZE in passes:
+        needed += edits.print_buffers(release)
+        copying = [_COPYING if x == _BUFFERIZE else x for x in passes]
+        choices.insert(1 if _too_large_to_copy(module, parameters) else 0, copying)
+    for hiding in (edits.NO_FOLDING, []):
+        yield from (Recipe([*needed, *hiding], each, script) for each in choices)
 
 
-def interpreting(script: Path) -> list[str]:
+def _too_large_to_copy(module: str, parameters: Sequence[Parameter]) -> bool:
+    loops = re.search(r"scf\.(for|while)|affine\.for|cf\.br|tosa\.(while_loop|scatter)", module)
+    if not loops or not re.search(r"tensor\.insert|transfer_write|tosa\.scatter", module):
+        return False
+    shapes = [re.findall(r"\d+", x) for x in set(re.findall(r"tensor<([\dx?]*)", module))]
+    sizes = [*(prod(map(int, x)) for x in shapes), *(prod(x.shape) for x in parameters)]
+    return max(sizes, default=0) > _MOST_COPIED
+
+
+def interpreting(script: Path, entry: str) -> list[str]:
     return [
         f'transform-preload-library{{transform-library-paths="{script}"}}',
-        "transform-interpreter{entry-point=kit_decompose}",
+        f"transform-interpreter{{entry-point={entry} disable-expensive-checks}}",
     ]
 
 
-def in_one_memory(module: str) -> str:
-    """A CPU has one memory, and `free` takes no pointer into another. repro.sh does the same."""
-    return re.sub(r"(memref<[^<>]*|>), \d+>", r"\1>", module)
-
-
-def without_analysis(passes: Sequence[str]) -> list[str]:
-    """Bufferization cannot analyse a half-bufferized program, but it can copy at every write."""
-    return [x.replace("}", " copy-before-write}") if x == _BUFFERIZE else x for x in passes]
-
-
-def unaliased(generic: str) -> str:
-    """An unranked tensor cannot be copied, so let its print read the buffer itself.
-
-    That is safe if only calls and returns still take tensors. Otherwise this returns nothing.
-    """
-    users = re.findall(r'"(\w+)\.\w+"\(.*\) .*: \(.*tensor<.*\) ->', generic)
-    if set(users) - {"func", "bufferization"}:
-        return ""
-    return re.sub(r'("bufferization.to_tensor"\(\S+\)) :', r"\1 <{restrict, writable}> :", generic)
+GENERALIZE = interpreting(Path(__file__).with_name("generalize.mlir"), "kit_generalize")
 
 
 def traceable(steps: Sequence[str]) -> int:

@@ -6,14 +6,16 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kit.compilers.mlir import edits
 from kit.compilers.mlir.releases import Toolchain
 from kit.errors import describe_exit
 
+NO_ALIASES = "--mlir-print-local-scope"
 # Every operation in one syntax, with its place in the source and the exact bits of its constants.
 GENERIC = (
     "--mlir-print-op-generic",
     "--mlir-print-debuginfo",
-    "--mlir-print-local-scope",
+    NO_ALIASES,
     "--mlir-print-elementsattrs-with-hex-if-larger=0",
 )
 QUICK_DEATH = {"LLVM_DISABLE_SYMBOLIZATION": "1"}  # a readable stack trace takes seconds
@@ -55,3 +57,18 @@ def call(toolchain: Toolchain, text: str, *arguments: str) -> Outcome:
 
 def pipeline(passes: Iterable[str]) -> str:
     return f"--pass-pipeline=builtin.module({','.join(passes)})"
+
+
+def with_named_kinds(toolchain: Toolchain, generic: str, *flags: str) -> str:
+    """The generic form numbers the kinds of atomics and reductions, each release in its way."""
+    numbers = r'(?<="memref.atomic_rmw")(.*?<\{kind = )\d+ : i64|(reductions = \[)\d[^\]]*'
+    if not re.search(numbers, generic):
+        return generic
+    custom = call(toolchain, edits.apply(edits.TOLD_APART, generic), *flags).text
+    names = re.finditer(r'memref\.atomic_rmw "?(\w+)|affine\.parallel .* reduce \((.+?)\)', custom)
+
+    def named(number: re.Match[str]) -> str:
+        name = next(names)
+        return f'{number[1]}"{name[1]}"' if name[1] else number[2] + name[2]
+
+    return re.sub(numbers, named, generic)

@@ -18,6 +18,7 @@ class Entry:
 @dataclass(frozen=True)
 class Program:
     toolchain: Toolchain
+    generic: str  # the source, in the form of opt.GENERIC
     entry: Entry
     passes: Mapping[str, Pass]  # by the name of their step
     flags: tuple[str, ...]

@@ -6,6 +6,8 @@
 here=$(dirname "$0")
 passes=@@passes
 lowering=@@lowering
+# Edits before the lowering. They hide constants from its folders, and make sparse tensors dense.
+edits=@@edits
 version=@@version
 build=@@build
 entry=@@entry
@@ -28,9 +30,12 @@ trap 'rm -rf "$work"' EXIT
 
 opt() { "$root/bin/mlir-opt" --mlir-print-local-scope @@flags "$@" || give_up "mlir-opt failed"; }
 
-# The runner knows neither memory spaces nor transform scripts.
+# The runner does not know transform scripts.
 lower() {
-  sed -E 's/(memref<[^<>]*|>), [0-9]+>/\1>/g' "$1" >"$work/plain.mlir"
+  form=--mlir-print-op-generic
+  grep -q '^ *\(%.* = \)*llvm\.' "$1" && form=
+  opt $form --mlir-print-debuginfo "$1" -o "$work/generic.mlir"
+  sed -E -e "$edits" "$work/generic.mlir" >"$work/plain.mlir"
   opt "$lowering" "$work/plain.mlir" -o "$work/whole.mlir"
   sed -E '/^  (transform\.|module .*transform\.).*\{$/,/^  \}/d' "$work/whole.mlir" >"$work/lowered.mlir"
   [ -f "$here/driver.mlir" ] || return 0

@@ -1,5 +1,6 @@
 """repro.sh: runs a module with and without its passes, on mlir-opt and the runner alone."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kit.compilers import Plan
-from kit.compilers.mlir import backend, lowering, opt
+from kit.compilers.mlir import backend, edits, lowering, opt
 from kit.compilers.mlir.types import Type
 from kit.compilers.search import Sample
 from kit.experiment import Experiment
@@ -25,9 +26,8 @@ def files(
     """The reproducer first."""
     built = backend.Build(plan, steps)
     program, entry = built.program, built.program.entry
-    to_loops = built.own_passes(len(steps))
-    if built.apply(len(steps), to_loops).status:
-        to_loops = lowering.without_analysis(to_loops)
+    recipe, modules = _recipe(built), [program.generic, built.result.text]
+    needed = [x for x in recipe.edits if any(re.search(x[0], y, re.MULTILINE) for y in modules)]
     own_build = experiment.release != plan.version
     driven = bool(entry.arguments or entry.results)
     floats = [x.dtype for x in sample.expected.values() if x.dtype.kind == "f"]
@@ -35,7 +35,8 @@ def files(
         "version": plan.version,
         "build": str(program.toolchain.opt.parents[1]) if own_build else "",
         "passes": opt.pipeline(x.text for x in built.passes),
-        "lowering": opt.pipeline([*to_loops, *lowering.TO_LLVM]),
+        "lowering": opt.pipeline([*recipe.passes, *lowering.TO_LLVM]),
+        "edits": "\n".join(f"s~{pattern}~{replacement}~g" for pattern, replacement in needed),
         "entry": entry.name,
         "start": "repro_main" if driven else entry.name,
         # The runner prints six digits.
@@ -45,13 +46,23 @@ def files(
     }
     template = _Script(Path(__file__).with_name("repro.sh").read_text(encoding="utf-8"))
     quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
-    if script := built.script:
+    if script := recipe.script:
         quoted["lowering"] = quoted["lowering"].replace(str(script.parent), "'\"$here\"'")
     yield "repro.sh", template.substitute(quoted, flags=shlex.join(program.flags)).encode()
     if script:
         yield script.name, script.read_bytes()
     if driven:
         yield "driver.mlir", _driver(plan, sample).encode()
+
+
+def _recipe(built: backend.Build) -> lowering.Recipe:
+    """One way to lower both the source and the result."""
+    modules = [built.program.generic, built.result.text]
+    for recipe in built.recipes("\n".join(modules)):
+        passes = opt.pipeline([*recipe.passes, *lowering.TO_LLVM])
+        if not any(built.call(edits.apply(recipe.edits, x), passes).status for x in modules):
+            break
+    return recipe
 
 
 def _driver(plan: Plan, sample: Sample) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import struct
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,12 +15,13 @@ from kit.compilers import Crashed, Plan, Run, Unrunnable
 from kit.compilers.mlir import harness, opt
 from kit.compilers.poison import GUARD_BYTES, guard
 from kit.errors import describe_exit
-from kit.nest.language import Array, width
+from kit.nest.language import Array
 from kit.nest.outputs import name_outputs
 
 # glibc then scribbles on new and on freed memory, so that a stale read is not right by luck.
 _SCRIBBLE = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"}
 _NOT_RUN = -1
+_FLOAT = re.compile(rb"-?\d+\.\d+(?:[eE][-+]\d+)?")
 
 
 def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
@@ -30,9 +32,10 @@ def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]]) -> Iterato
             file.write(_image(plan, arrays))
             file.flush()
         outcome = _call(module, plan, [file.fileno() for file in files])
+        printed = iter(outcome.text.encode("latin-1").split(harness.END_OF_SET))
         for file, arrays in zip(files, distinct, strict=True):
             file.seek(0)
-            result = _read(plan, arrays, file.read(), outcome)
+            result = _read(plan, arrays, file.read(), next(printed, b""), outcome)
             yield from [result] * (len(sets) // len(distinct))
 
 
@@ -44,16 +47,15 @@ def _call(module: str, plan: Plan, files: list[int]) -> opt.Outcome:
         flags += ["-O0", *(f"--shared-libs={path}" for path in runtime)]
     done = subprocess.run(
         [toolchain.runner, "-e", "kit_main", "--entry-point-result=void", *flags],
-        input=harness.with_main(module, files, harness.layout(plan)[1]),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
+        input=harness.with_main(module, files, harness.layout(plan)[1]).encode(),
+        capture_output=True,
         env=os.environ | _SCRIBBLE | opt.QUICK_DEATH,
         pass_fds=files,
         check=False,
     )
-    return opt.Outcome(done.returncode, "", done.stderr)
+    return opt.Outcome(
+        done.returncode, done.stdout.decode("latin-1"), done.stderr.decode(errors="replace")
+    )
 
 
 def _image(plan: Plan, arrays: Mapping[str, Array]) -> bytearray:
@@ -67,7 +69,9 @@ def _image(plan: Plan, arrays: Mapping[str, Array]) -> bytearray:
     return image
 
 
-def _read(plan: Plan, arrays: Mapping[str, Array], image: bytes, runner: opt.Outcome) -> Run:
+def _read(
+    plan: Plan, arrays: Mapping[str, Array], image: bytes, printed: bytes, runner: opt.Outcome
+) -> Run:
     (status,) = struct.unpack_from("i", image)
     if status == _NOT_RUN and runner.status < 0:  # the program itself dies in a child
         raise Crashed(f"the runner died while compiling ({runner.reason})")
@@ -89,13 +93,24 @@ def _read(plan: Plan, arrays: Mapping[str, Array], image: bytes, runner: opt.Out
         )
         if image[start - GUARD_BYTES : start] + image[end : end + GUARD_BYTES] != 2 * guard(dtype):
             overrun.append(name)
-    outputs |= name_outputs(_records(image, length), lambda parts: np.concatenate(parts, axis=None))
+    events = [*_records(image, length), *_standard_output(printed)]
+    outputs |= name_outputs(events, lambda parts: np.concatenate(parts, axis=None))
     return Run(outputs, tuple(overrun), describe_exit(ending) if ending else "")
+
+
+def _standard_output(printed: bytes) -> Iterator[tuple[str, Array]]:
+    """What printf and the like wrote. Its floats stand apart, to be compared as numbers."""
+    if printed:
+        yield "text", np.frombuffer(_FLOAT.sub(b"%f", printed), "uint8")
+    if floats := _FLOAT.findall(printed):
+        yield "print", np.array([float(x) for x in floats], "float32")
 
 
 def _cells(raw: bytes, dtype: str) -> Array:
     if dtype == "bool":
         return np.asarray(np.frombuffer(raw, "uint8") & 1 != 0)
+    if dtype == "bfloat16":  # the upper half of a float32
+        return np.asarray(np.frombuffer(raw, "uint16").astype("uint32") << 16).view("float32")
     return np.frombuffer(raw, dtype).copy()
 
 
@@ -109,12 +124,14 @@ def _records(image: bytes, position: int) -> Iterator[tuple[str, Array]]:
         sizes, strides = np.frombuffer(image, "int64", 2 * rank, layout).reshape(2, rank).tolist()
         kind, dtype = harness.TAGS[tag]
         if any(size <= 0 for size in sizes):
-            yield kind, np.zeros([max(0, size) for size in sizes], dtype)
-            continue
-        reaches = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
-        start, position = position, position + (1 + sum(map(abs, reaches))) * width(dtype)
-        if position > len(image):
-            return
-        span = _cells(image[start:position], dtype)[-sum(x for x in reaches if x < 0) :]
-        steps = [stride * width(dtype) for stride in strides]
-        yield kind, np.lib.stride_tricks.as_strided(span, sizes, steps).copy()
+            cells = _cells(b"", dtype).reshape([max(0, size) for size in sizes])
+        else:
+            reaches = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
+            start = position
+            position += (1 + sum(map(abs, reaches))) * harness.cell_bytes(dtype)
+            if position > len(image):
+                return
+            span = _cells(image[start:position], dtype)[-sum(x for x in reaches if x < 0) :]
+            steps = [stride * span.itemsize for stride in strides]
+            cells = np.lib.stride_tricks.as_strided(span, sizes, steps).copy()
+        yield kind, np.stack([cells.real, cells.imag], -1) if cells.dtype.kind == "c" else cells

@@ -10,6 +10,7 @@ import numpy as np
 from kit.compilers import DEEPEST, Parameter
 from kit.compilers.mlir import ir, opt, releases, types
 from kit.compilers.mlir.program import Entry
+from kit.compilers.mlir.translate.names import Names
 from kit.errors import KitError, character, unknown
 from kit.nest.language import Array, Unsupported, width
 from kit.script import Option, coerce
@@ -17,7 +18,10 @@ from kit.script import Option, coerce
 _SIZE = 4  # of each dynamic axis
 _SCALARS: dict[str, int | float] = {"b": True, "i": 3, "u": 3, "f": 1.5}  # 3 is a valid index
 _OWN_MAIN = "call it from a @main that prints what you want compared"
-_FUNCTION = re.compile(r'^  "(?:func|llvm)\.func"\(\) <\{(.*)\}> \(\{\n(.*)', re.MULTILINE)
+# Only the entry's header goes to xDSL, which is slow and cannot read every body that can be run.
+_HEADER = re.compile(
+    r'^  "(func|llvm)\.func".*sym_name = "(?P<name>.*?)".*\n(?!  \}\))(  \^.*\n)?', re.MULTILINE
+)
 _STRING = r'"(?:\\.|[^"\\\n])*"'
 _SPELLINGS = (
     (r"tosa\.const\b", "tosa.const spells its attribute `value` up to MLIR 20, `values` from 21"),
@@ -66,13 +70,8 @@ def _accepts(version: str, source: str, flags: Sequence[str]) -> bool:
 
 def entry(source: str, module: str, wanted: str | None) -> Entry:
     """`module` is the generic form of `source`."""
-    defined = {
-        name[1]: (properties, first_line)
-        for properties, first_line in _FUNCTION.findall(module)
-        if (name := re.search(r'sym_name = "(.*?)"', properties))
-        and not first_line.startswith("  })")
-    }
-    public = [name for name, (text, _) in defined.items() if 'visibility = "private"' not in text]
+    defined = {x["name"]: x[0] for x in _HEADER.finditer(module)}
+    public = [name for name, x in defined.items() if 'visibility = "private"' not in x]
     public = public or list(defined)
     if not defined:
         raise KitError("the module defines no function; add a func.func @main")
@@ -81,29 +80,21 @@ def entry(source: str, module: str, wanted: str | None) -> Entry:
     chosen = (wanted or ("main" if "main" in defined else public[0])).removeprefix("@")
     if chosen not in defined:
         raise unknown("function", chosen, defined)
-    properties, first_line = defined[chosen]
     try:
-        taken, returned = _signature(properties)
+        (function,) = ir.parse(defined[chosen] + "}) : () -> ()").inside()
+        returned = function["function_type"]
+        if isinstance(returned, str):  # LLVM's own kind of signature: `i32 (i64, f32)`
+            result = returned.partition(" (")[0].replace("void", "")
+            returned = [ir.parse_type(result)] if result else []
     except Unsupported as error:
         raise KitError(f"to call @{chosen}, the kit lacks {error}; {_OWN_MAIN}") from None
-    places = re.findall(r' loc\((?:"<stdin>":(\d+):(\d+))?', first_line)
-    lines = source.split("\n")
-    arguments = {}
-    for position, (kind, (line, column)) in enumerate(zip(taken, places, strict=False)):
-        name = line and re.match(r"%([\w$.-]+)", lines[int(line) - 1][int(column) - 1 :])
-        arguments[name[1] if name else f"arg{position}"] = kind
-    for kind in (*taken, *returned):
-        if not _can_pass(kind) or (kind.kind == "vector" and kind in taken):
+    taken = [x for block in function.regions[0] for x in block.arguments]
+    names = Names(source, ())
+    arguments = {names.value(x.place).lstrip("%") or f"arg{k}": x.type for k, x in enumerate(taken)}
+    for kind in (*arguments.values(), *returned):
+        if not _can_pass(kind) or (kind.kind == "vector" and kind in arguments.values()):
             raise KitError(f"the kit cannot pass {kind.text} to or from @{chosen}; {_OWN_MAIN}")
     return Entry(chosen, arguments, tuple(returned))
-
-
-def _signature(properties: str) -> tuple[list[types.Type], list[types.Type]]:
-    """The types that a function takes, and those that it returns."""
-    text = properties.partition("function_type = ")[2]
-    if found := re.match(r"!llvm\.func<(\S+) \((.*?)\)>", text):
-        text = f"({found[2]}) -> ({found[1].replace('void', '')})"
-    return ir.signature(text)
 
 
 def _can_pass(kind: types.Type) -> bool:

@@ -23,7 +23,7 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
     names |= {f"{x.name}_dim{k}": f"{names[x.name]}_dim{k}" for x in plan.parameters
               for k in range(len(x.shape))}  # fmt: skip
     for done in reversed(range(max(1, len(steps)))):
-        outcome = built.apply(done, (), *_PLAIN)
+        outcome = built.apply(done, *_PLAIN)
         if not outcome.status:
             yield replace(
                 experiment,

@@ -40,18 +40,35 @@ def _anchors(toolchain: Toolchain, names: list[str]) -> dict[str, tuple[str, ...
     return _anchors(toolchain, names[:half]) | _anchors(toolchain, names[half:])
 
 
-def describe(source: str, passes: Sequence[Pass]) -> tuple[Step, ...]:
-    names = [x.name for x in passes]
-    trusted = {x.name for x in pipeline.parse(",".join(lowering.to_loops(source, ()))).passes}
+def describe(
+    passes: Sequence[Pass], own: lowering.Recipe, misuses: Sequence[str], has_reference: bool
+) -> tuple[Step, ...]:
+    """`own` is how the kit itself lowers the source."""
+    names, unchecked = [x.name for x in passes], ""
+    if not has_reference and all(_shared(x, own) for x in passes):
+        unchecked = (
+            "the kit itself needs these steps to trace the source, so their mistakes would be on "
+            "both sides; define reference()"
+        )
     steps = []
     for position, (name, each) in enumerate(zip(numbered(names), passes, strict=True)):
         note = ""
-        if position >= lowering.traceable(names):
-            note = "checked by runs alone, since the tracer stops before the lowering to LLVM"
-        elif each.name in trusted:
+        if _shared(each, own):
             note = "not checked, since the kit itself needs that to trace the source"
-        steps.append(Step(name, each.text, note))
+        elif position >= lowering.traceable(names):
+            note = "checked by runs alone, since the tracer stops before the lowering to LLVM"
+        steps.append(Step(name, each.text, note, misuses[position], unchecked))
     return tuple(steps)
+
+
+def _shared(step: Pass, own: lowering.Recipe) -> bool:
+    """Would a mistake of this step be in the kit's lowering of the source too?"""
+    used = {x.name for x in pipeline.parse(",".join(own.passes)).passes}
+    if step.name == "one-shot-bufferize" and own.copies:
+        return "copy-before-write" in step.options  # its analysis is what the kit does without
+    if "sparsifier" in used:
+        return "spars" in step.name
+    return step.name.removesuffix("-pipeline") in used and not step.name.startswith("transform-")
 
 
 def refusal(toolchain: Toolchain, step: str, culprit: Pass, outcome: opt.Outcome) -> Refused:

@@ -5,16 +5,17 @@ from collections.abc import Collection
 from kit.compilers import Plan
 from kit.compilers.mlir.ir import Operation
 from kit.compilers.mlir.program import Entry
-from kit.compilers.mlir.translate import arith, cf, func, math, memref, scf, transfer, vector
+from kit.compilers.mlir.translate import affine, cf, func, linalg, memref, vector
 from kit.compilers.mlir.translate.translator import Translator
 from kit.compilers.mlir.translate.values import Held, Memref, single
 from kit.nest import language as n
 
-__all__ = ["arith", "cf", "func", "math", "memref", "scf", "transfer", "translate", "vector"]
+__all__ = ["affine", "linalg", "translate", "vector"]  # importing a dialect registers its handlers
 
 
-def translate(module: Operation, plan: Plan) -> n.Body:
-    nest = _entry(module, plan, copied=())
+def translate(module: Operation, plan: Plan, backwards: bool = False) -> n.Body:
+    """`backwards` reverses each loop whose order is free, and may matter."""
+    nest = _entry(module, plan, backwards, copied=())
     # A tensor is a value. If bufferization reuses its memory, the function gets a copy.
     kinds = plan.payload.entry.arguments
     reused = [
@@ -23,12 +24,12 @@ def translate(module: Operation, plan: Plan) -> n.Body:
         if isinstance(x, n.Alloc) and x.kind == "argument"
         if kinds[x.block.name].kind == "tensor" and _may_write(nest, x.block)
     ]
-    return _entry(module, plan, reused) if reused else nest
+    return _entry(module, plan, backwards, reused) if reused else nest
 
 
-def _entry(module: Operation, plan: Plan, copied: Collection[str]) -> n.Body:
+def _entry(module: Operation, plan: Plan, backwards: bool, copied: Collection[str]) -> n.Body:
     entry: Entry = plan.payload.entry
-    t = Translator(module, plan.source, reserved=entry.arguments)
+    t = Translator(module, plan, backwards)
     function = t.symbols.get(entry.name)
     if function is None or function.name != "func.func":
         raise n.Unsupported(f"a module with no func.func @{entry.name}")

@@ -1,15 +1,18 @@
 """The arith and index dialects. MLIR's integers have no sign; here they are signed, and an
 unsigned operation casts them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kit.compilers.mlir.ir import Operation
 from kit.compilers.mlir.translate.translator import Translator, elementwise, handles
 from kit.compilers.mlir.translate.values import Held, Lanes, fields, lanewise, refilled
 from kit.nest import language as n
-from kit.nest.build import cast
+from kit.nest.build import cast, either_if, poison_if
 from kit.nest.build import op as apply
 
+View = Callable[[n.Expr], n.Expr]  # `signed` or `unsigned`
 _PLAIN = {
     "addi": "add", "subi": "sub", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor",
     "shli": "shl", "addf": "add", "subf": "sub", "mulf": "mul", "divf": "div", "remf": "fmod",
@@ -21,6 +24,7 @@ _WITH_SIGN = {
     "max": "max", "min": "min",
 }  # fmt: skip
 _BINARY = [*_PLAIN, *(f"{name}{sign}i" for name in _WITH_SIGN for sign in "su")]
+_BINARY.remove("floordivui")
 _INTEGER_TESTS = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
 _FLOAT_TESTS = [
     "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord",
@@ -50,36 +54,61 @@ def resized(x: n.Expr, dtype: str) -> n.Expr:
 
 def binary(name: str, *args: n.Expr) -> n.Expr:
     """An operation by its name in arith, which reductions and atomics share."""
+    name, dtype = f"{name}i" if name[-1] in "su" else name, args[0].dtype  # an atomic says maxs
     if name in _PLAIN:
-        return apply(_PLAIN[name], *args)
-    view = unsigned if name.endswith("ui") else signed
-    return resized(apply(_WITH_SIGN[name[:-2]], *map(view, args)), args[0].dtype)
+        result = apply(_PLAIN[name], *args)
+    else:
+        view = unsigned if name.endswith("ui") else signed
+        result = apply(_WITH_SIGN[name[:-2]], *map(view, args))
+    if name.endswith("numf"):  # of 0 and -0, it may give either
+        bits = (n.Op("bitcast", (x,), f"int{n.bits(dtype)}") for x in args)
+        return either_if(apply("and", apply("eq", *args), apply("ne", *bits)), result)
+    return resized(result, dtype)
 
 
-def _poison_if(condition: n.Expr, value: n.Expr) -> n.Expr:
-    """A shift by the whole width keeps the value, and marks it as unspecified."""
-    far = apply("shl", value, n.Const(n.bits(value.dtype), value.dtype))
-    return apply("select", condition, far, value)
+def neutral(kind: str, dtype: str) -> n.Expr:
+    """What a reduction of this kind starts from."""
+    if dtype.startswith("float"):
+        endless = "nan" if "num" in kind else "inf" if kind.startswith("min") else "-inf"
+        return n.Const({"add": -0.0, "mul": 1.0}.get(kind[:3], float(endless)), dtype)
+    top = 1 << (n.bits(dtype) - 1)
+    starts = {"mul": 1, "and": -1, "minu": -1, "mins": top - 1, "maxs": -top}
+    return n.Const(starts.get(kind.removesuffix("i"), 0), dtype)
 
 
-def _assumes_no_nan(op: Operation) -> bool:
-    return any(flag in (op["fastmath"] or "") for flag in ("fast", "nnan"))
+def reduced(kind: str, total: n.Expr) -> n.Expr:
+    """The end of a reduction that was given no start. A sum of nothing but -0 may be 0 too."""
+    if not (kind.startswith("add") and total.dtype.startswith("float")):
+        return total
+    size = n.bits(total.dtype)
+    bits = n.Op("bitcast", (total,), f"int{size}")
+    return either_if(apply("eq", bits, n.Const(-(1 << (size - 1)), bits.dtype)), total)
 
 
-@elementwise(*(f"arith.{name}" for name in _BINARY))
+@elementwise(*(f"arith.{name}" for name in _BINARY), knows="overflowFlags fastmath isExact")
 def _arithmetic(op: Operation, *args: n.Expr) -> n.Expr:
-    name, flags = op.name.removeprefix("arith."), op["overflowFlags"] or ""
-    if name not in _PLAIN:
-        return binary(name, *args)
-    if _assumes_no_nan(op) and name[:3] in ("max", "min"):
-        return apply(name[:3], *args, strict=True)
-    result = apply(_PLAIN[name], *args, strict="nsw" in flags)
+    name = op.name.removeprefix("arith.")
+    result = binary(name, *args)
+    if op["isExact"]:
+        undone = binary("muli" if name.startswith("div") else "shli", result, args[1])
+        return poison_if(apply("ne", undone, args[0]), result, f"{op.name} exact with a remainder")
+
+    def exact(view: View, wide: str) -> n.Expr:
+        return apply(_PLAIN[name], *(cast(view(x), wide) for x in args))
+
+    return _unless_wrapped(op, result, exact, 2 * max(8, n.bits(result.dtype)))
+
+
+def _unless_wrapped(
+    op: Operation, result: n.Expr, exact: Callable[[View, str], n.Expr], size: int
+) -> n.Expr:
+    """With nuw or nsw, a result is poison if it is not the `exact` one, which has `size` bits."""
+    checked, wide = result, f"int{size}"
     for flag, view in (("nuw", unsigned), ("nsw", signed)):
-        if flag in flags and (flag == "nuw" or name == "shli"):  # beyond what `strict` covers
-            wide = f"int{2 * max(8, n.bits(result.dtype))}"
-            exact = apply(_PLAIN[name], *(cast(view(x), wide) for x in args))
-            result = _poison_if(apply("ne", exact, cast(view(result), wide)), result)
-    return result
+        if flag in op.flags("overflowFlags"):
+            wraps = apply("ne", exact(view, wide), cast(view(result), wide))
+            checked = poison_if(wraps, checked, f"{op.name} that wraps despite its flag {flag}")
+    return checked
 
 
 @elementwise(*(f"index.{name[:-1]}" for name in _BINARY if name.endswith("i")))
@@ -87,7 +116,7 @@ def _index(op: Operation, a: n.Expr, b: n.Expr) -> n.Expr:
     return binary(op.name.removeprefix("index.") + "i", a, b)
 
 
-@handles("arith.constant", "index.constant", "index.bool.constant")
+@handles("arith.constant", "index.constant", "index.bool.constant", knows="value")
 def _constant(t: Translator, op: Operation) -> Lanes:
     if op.type.kind == "tensor" or isinstance(op["value"], str):
         raise n.Unsupported(f"this constant of {op.type.text}")
@@ -96,12 +125,17 @@ def _constant(t: Translator, op: Operation) -> Lanes:
     return lanewise(values.shape, lambda at: n.Const(values.item(*at), dtype))
 
 
-@handles("ub.poison", "llvm.mlir.undef", "llvm.mlir.poison")
+@handles("llvm.mlir.zero")
+def _zero(t: Translator, op: Operation) -> Lanes:
+    return lanewise(op.type.sizes, lambda _: n.Const(0, op.type.dtype))
+
+
+@handles("ub.poison", "llvm.mlir.undef", "llvm.mlir.poison", knows="value")
 def _undefined(t: Translator, op: Operation) -> Lanes:
-    return lanewise(op.type.sizes, lambda _: n.Op("undefined", (), op.type.dtype))
+    return lanewise(op.type.sizes, lambda _: n.Op("undefined", (), op.type.dtype, why=op.name))
 
 
-@elementwise("arith.cmpi", "index.cmp")
+@elementwise("arith.cmpi", "index.cmp", knows="predicate pred")
 def _compare(op: Operation, a: n.Expr, b: n.Expr) -> n.Expr:
     test = op["pred"].split()[-1] if op["pred"] else _INTEGER_TESTS[op["predicate"]]
     if test in ("eq", "ne"):
@@ -109,7 +143,7 @@ def _compare(op: Operation, a: n.Expr, b: n.Expr) -> n.Expr:
     return apply(test[1:], *map(unsigned if test[0] == "u" else signed, (a, b)))
 
 
-@elementwise("arith.cmpf")
+@elementwise("arith.cmpf", knows="predicate fastmath")
 def _compare_floats(op: Operation, a: n.Expr, b: n.Expr) -> n.Expr:
     def ordered(test: str) -> n.Expr:
         match test:
@@ -119,7 +153,7 @@ def _compare_floats(op: Operation, a: n.Expr, b: n.Expr) -> n.Expr:
                 return apply("or", ordered("olt"), ordered("ogt"))
             case "ord":
                 return apply("or", ordered("olt"), ordered("oge"))
-        return apply(test[1:], a, b, strict=_assumes_no_nan(op))
+        return apply(test[1:], a, b)
 
     test = _FLOAT_TESTS[op["predicate"]]
     return apply("not", ordered(_OPPOSITE[test])) if test in _OPPOSITE else ordered(test)
@@ -143,18 +177,15 @@ def _unsigned_cast(op: Operation, x: n.Expr) -> n.Expr:
     return resized(unsigned(x), op.type.dtype)
 
 
-@elementwise("arith.extf", "arith.truncf", "arith.fptosi", "arith.trunci")
+@elementwise("arith.extf", "arith.truncf", "arith.trunci", knows="overflowFlags fastmath")
 def _cast(op: Operation, x: n.Expr) -> n.Expr:
-    result = resized(x, op.type.dtype)
-    for flag, view in (("nuw", unsigned), ("nsw", signed)):
-        if flag in (op["overflowFlags"] or ""):
-            result = _poison_if(apply("ne", cast(view(result), x.dtype), x), result)
-    return result
+    return _unless_wrapped(op, resized(x, op.type.dtype), lambda *_: x, n.bits(x.dtype))
 
 
-@elementwise("arith.fptoui")
-def _to_unsigned(op: Operation, x: n.Expr) -> n.Expr:
-    return resized(cast(x, f"uint{n.bits(op.type.dtype)}"), op.type.dtype)
+@elementwise("arith.fptosi", "arith.fptoui")
+def _to_integer(op: Operation, x: n.Expr) -> n.Expr:
+    kind = f"{'int' if op.name == 'arith.fptosi' else 'uint'}{n.bits(op.type.dtype)}"
+    return resized(cast(x, kind), op.type.dtype)
 
 
 @elementwise("arith.bitcast")

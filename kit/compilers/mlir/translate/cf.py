@@ -29,7 +29,7 @@ def scope(t: Translator, blocks: Sequence[Block], arguments: Sequence[Held] = ()
     return results
 
 
-@handles("cf.assert")
+@handles("cf.assert", knows="msg")
 def _assert(t: Translator, op: Operation) -> None:
     t.add(n.Assert(t.scalar(op.operands[0]), line=t.line))
 

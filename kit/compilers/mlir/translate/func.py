@@ -9,13 +9,14 @@ from kit.compilers.mlir import printing
 from kit.compilers.mlir.ir import Operation
 from kit.compilers.mlir.translate import arith, math
 from kit.compilers.mlir.translate.cf import scope
+from kit.compilers.mlir.translate.logic import TRUE
 from kit.compilers.mlir.translate.translator import Results, Translator, handles
 from kit.compilers.mlir.translate.values import Held, Lanes, Memref, lanewise
 from kit.nest import build
 from kit.nest import language as n
 
 
-@handles("func.call")
+@handles("func.call", knows="callee arg_attrs res_attrs no_inline")
 def _call(t: Translator, op: Operation) -> Results:
     name = op["callee"]
     if name in t.calls:
@@ -30,11 +31,15 @@ def _call(t: Translator, op: Operation) -> Results:
 
 def _external(t: Translator, op: Operation, name: str) -> n.Expr | None:
     if found := printing.memref_printer(name):
+        if found[0] in printing.UNTRACED:
+            raise n.Unsupported(f"prints of {found[0]}")
         emit(t, "print", replace(t.memref(op.operands[0]), dtype=found[0]))
     elif name in printing.SCALARS:
         emit(t, "print", t.lanes(op.operands[0]))
     elif name in ("printOpen", "printClose"):
         t.add(n.Emit("open" if name == "printOpen" else "close", line=t.line))
+    elif name.removeprefix("_mlir_ciface_") in printing.CLOCKS:
+        return build.either_if(TRUE, n.Const(0, op.type.dtype))
     elif function := math.from_libm(name):
         return build.op(function, *t.scalars(op.operands))
     elif name not in printing.SILENT:
@@ -42,8 +47,10 @@ def _external(t: Translator, op: Operation, name: str) -> n.Expr | None:
     return None
 
 
-@handles("vector.print")
+@handles("vector.print", knows="punctuation stringLiteral")
 def _print(t: Translator, op: Operation) -> None:
+    if (text := op["stringLiteral"]) is not None:
+        _print_text(t, text.encode() if isinstance(text, str) else text)
     if op.operands:
         lanes = t.lanes(op.operands[0])
         flat = lanes.ravel() if op.operands[0].type.kind == "vector" else lanes
@@ -51,6 +58,14 @@ def _print(t: Translator, op: Operation) -> None:
         emit(t, "print", lanewise(flat.shape, lambda at: _widened(flat[at])), name)
     if op["punctuation"] in ("open", "close"):
         t.add(n.Emit(op["punctuation"], line=t.line))
+
+
+def _print_text(t: Translator, text: bytes) -> None:
+    cells = np.frombuffer(text.partition(b"\0")[0], "uint8")  # the runner prints it as C does
+    alloc = n.Alloc(n.Var("text"), "uint8", (n.Const(cells.size),), "printed", cells, line=t.line)
+    buffer = build.whole(alloc)
+    body = (alloc, n.Emit("text", buffer, line=t.line), n.Free(buffer, scope_end=True, line=t.line))
+    t.add(n.Group(f"print {text.decode(errors='replace')!r}", body, line=t.line))
 
 
 def _widened(value: n.Expr) -> n.Expr:

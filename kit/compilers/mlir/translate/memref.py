@@ -7,30 +7,26 @@ from typing import Literal
 
 import numpy as np
 
-from kit.compilers.mlir import types
 from kit.compilers.mlir.ir import DYNAMIC, Operation
 from kit.compilers.mlir.translate.arith import binary
 from kit.compilers.mlir.translate.cf import region, scope
+from kit.compilers.mlir.translate.logic import TRUE, both, claim, in_range, one_of, pick
 from kit.compilers.mlir.translate.translator import Translator, handles
-from kit.compilers.mlir.translate.values import Held, Lanes, Memref, lanewise, single
-from kit.compilers.mlir.translate.vector import pick
+from kit.compilers.mlir.translate.values import Held, Memref, single
 from kit.nest import language as n
-from kit.nest.build import ONE, ZERO, dot, each_cell, plus, row_major, times
+from kit.nest.build import ONE, ZERO, dot, each_cell, either_if, plus, row_major, times
 
-# arith's AtomicRMWKind, by number
-_ATOMICS = (
-    "addf", "addi", "assign", "maximumf", "maxsi", "maxui", "minimumf", "minsi", "minui", "mulf",
-    "muli", "ori", "andi", "maxnumf", "minnumf",
-)  # fmt: skip
+_WINDOW = "static_offsets static_sizes static_strides"
 
 
-@handles("memref.alloc", "memref.alloca")
+@handles("memref.alloc", "memref.alloca", knows="alignment")
 def _alloc(t: Translator, op: Operation) -> Memref:
     if op.type.strides is not None:
         raise n.Unsupported(f"{op.name} with a strided layout")
     kind: Literal["heap", "scoped"] = "heap" if op.name == "memref.alloc" else "scoped"
     shape = t.mixed(op.type.shape + op.type.lanes, op.operands)
-    t.add(alloc := n.Alloc(n.Var(t.names.buffer(op)), op.type.dtype, shape, kind, line=t.line))
+    block, why = n.Var(t.names.buffer(op)), t.names.blank_tensor(op)
+    t.add(alloc := n.Alloc(block, op.type.dtype, shape, kind, why=why, line=t.line))
     return Memref.of(alloc)
 
 
@@ -44,11 +40,11 @@ def _dealloc(t: Translator, op: Operation) -> None:
     t.add(n.Free(t.memref(op.operands[0]).buffer, line=t.line))
 
 
-@handles("memref.get_global")
+@handles("memref.get_global", knows="name")
 def _global(t: Translator, op: Operation) -> Memref:
     if op["name"] not in t.globals:
         symbol = t.symbols[op["name"]]
-        content, declared = symbol["initial_value"], types.parse(symbol["type"])
+        content, declared = symbol["initial_value"], symbol["type"]
         if not isinstance(content, np.ndarray) and content != "unit":
             raise n.Unsupported(f"the contents of the global @{op['name']}")
         alloc = n.Alloc(
@@ -64,21 +60,7 @@ def _global(t: Translator, op: Operation) -> Memref:
     return t.globals[op["name"]]
 
 
-@handles("memref.load")
-def _load(t: Translator, op: Operation) -> Lanes:
-    view, indices = t.memref(op.operands[0]), t.scalars(op.operands[1:])
-    return lanewise(op.type.sizes, lambda at: t.load(view, [*indices, *map(n.Const, at)]))
-
-
-@handles("memref.store")
-def _store(t: Translator, op: Operation) -> None:
-    lanes, view = t.lanes(op.operands[0]), t.memref(op.operands[1])
-    indices = t.scalars(op.operands[2:])
-    stores = [t.store(view, [*indices, *map(n.Const, at)], x) for at, x in np.ndenumerate(lanes)]
-    t.add(n.Group("", tuple(stores), line=t.line) if lanes.shape else stores[0])
-
-
-@handles("memref.atomic_rmw", "memref.generic_atomic_rmw")
+@handles("memref.atomic_rmw", "memref.generic_atomic_rmw", knows="kind")
 def _atomic(t: Translator, op: Operation) -> n.Expr:
     target, *rest = op.operands if op.regions else op.operands[1:]
     view, indices = t.memref(target), t.scalars(rest)
@@ -87,11 +69,11 @@ def _atomic(t: Translator, op: Operation) -> n.Expr:
         region(t, op.regions[0], [single(old)])
         new = t.scalar(op.regions[0][0].operations[-1].operands[0])
     else:
-        name, new = _ATOMICS[op["kind"]], t.scalar(op.operands[0])
+        name, new = op["kind"], t.scalar(op.operands[0])
         new = new if name == "assign" else binary(name, old, new)
     t.add(t.store(view, indices, new))
     t.atomics += 1
-    return old
+    return either_if(TRUE, old) if t.in_parallel else old  # any iteration may come first
 
 
 def copy(t: Translator, source: Memref, target: Memref) -> None:
@@ -107,17 +89,35 @@ def clone(t: Translator, source: Memref, name: str) -> Memref:
 
 @handles("memref.copy")
 def _copy(t: Translator, op: Operation) -> None:
-    copy(t, *map(t.memref, op.operands))
+    source, target = map(t.memref, op.operands)
+    t.require_equal(source.shape, target.shape, "The copy promises that both sides have one shape")
+    copy(t, source, target)
 
 
-@handles("memref.cast", "memref.memory_space_cast", "memref.assume_alignment", "memref.prefetch")
+@handles("memref.cast")
+def _cast(t: Translator, op: Operation) -> Memref:
+    view = t.memref(op.operands[0])
+    claimed, text = view.typed(op.type), "The cast promises the {} that its type names"
+    t.require_equal(view.shape, claimed.shape, text.format("sizes"))
+    if claimed.shape:  # the stride of an axis with one cell says nothing
+        axes = zip(claimed.shape, view.strides, claimed.strides, strict=True)
+        kept = (one_of(claim("le", size, 1), claim("eq", a, b)) for size, a, b in axes)
+        t.require(reduce(both, kept), text.format("strides"))
+    t.require_equal([view.offset], [claimed.offset], text.format("offset"))
+    return view
+
+
+@handles("memref.memory_space_cast")
+@handles("memref.assume_alignment", knows="alignment")
+@handles("memref.prefetch", knows="isDataCache isWrite localityHint")
 def _same(t: Translator, op: Operation) -> Memref | None:
     return t.memref(op.operands[0]) if op.results else None
 
 
 @handles("memref.dim")
 def _dim(t: Translator, op: Operation) -> n.Expr:
-    return pick(t.memref(op.operands[0]).shape, t.scalar(op.operands[1]))
+    shape, axis = t.memref(op.operands[0]).shape, t.scalar(op.operands[1])
+    return in_range(axis, len(shape), pick(shape, axis), op.name)
 
 
 @handles("memref.rank")
@@ -128,7 +128,9 @@ def _rank(t: Translator, op: Operation) -> n.Expr:
 @handles("memref.extract_aligned_pointer_as_index")
 def _pointer(t: Translator, op: Operation) -> n.Expr:
     """Not an address, but as good for telling whether two memrefs share a block."""
-    return t.memref(op.operands[0]).block
+    block, users = t.memref(op.operands[0]).block, op.results[0].users
+    only_compared = all(x.name == "arith.cmpi" and x["predicate"] in (0, 1) for x in users)
+    return block if only_compared else either_if(TRUE, block)
 
 
 def _plain(t: Translator, op: Operation) -> Memref:
@@ -151,15 +153,20 @@ def _window(t: Translator, op: Operation) -> list[tuple[n.Expr, ...]]:
     return list(map(t.mixed, static, op.groups[1:]))
 
 
-@handles("memref.reinterpret_cast")
+@handles("memref.reinterpret_cast", knows=_WINDOW)
 def _reinterpret(t: Translator, op: Operation) -> Memref:
     (offset,), shape, strides = _window(t, op)
     return replace(_plain(t, op), offset=offset, shape=shape, strides=strides)
 
 
-@handles("memref.subview")
+@handles("memref.subview", knows=_WINDOW)
 def _subview(t: Translator, op: Operation) -> Memref:
     view, (starts, sizes, steps) = _plain(t, op), _window(t, op)
+    for start, count, step, end in zip(starts, sizes, steps, view.shape, strict=True):
+        last = plus(start, times(plus(count, n.Const(-1)), step))
+        ends = (both(claim("ge", x, 0), claim("lt", x, end)) for x in (start, last))
+        inside = one_of(claim("eq", count, 0), reduce(both, ends))
+        t.require(inside, "The slice promises to lie inside its source")
     kept: list[int] = []  # the result may lack axes of size 1
     for axis, size in enumerate(op["static_sizes"]):
         if op.type.shape[len(kept) : len(kept) + 1] == (None if size == DYNAMIC else size,):
@@ -173,16 +180,18 @@ def _subview(t: Translator, op: Operation) -> Memref:
     )
 
 
-@handles("memref.expand_shape")
+@handles("memref.expand_shape", knows="reassociation static_output_shape")
 def _expand(t: Translator, op: Operation) -> Memref:
     view, shape = _plain(t, op), t.mixed(op["static_output_shape"], op.operands[1:])
+    products = [reduce(times, [shape[k] for k in axes]) for axes in op["reassociation"]]
+    t.require_equal(products, view.shape, "expand_shape promises sizes that multiply to the old")
     strides: list[n.Expr] = []
     for axes, stride in zip(op["reassociation"], view.strides, strict=True):
         strides += row_major([shape[k] for k in axes], stride)
     return replace(view, shape=shape, strides=tuple(strides) or row_major(shape))
 
 
-@handles("memref.collapse_shape")
+@handles("memref.collapse_shape", knows="reassociation")
 def _collapse(t: Translator, op: Operation) -> Memref:
     view, groups = _plain(t, op), op["reassociation"]
     shape = tuple(reduce(times, [view.shape[k] for k in axes]) for axes in groups)
@@ -192,7 +201,7 @@ def _collapse(t: Translator, op: Operation) -> Memref:
     return replace(view, shape=shape, strides=tuple(view.strides[k] for k in innermost))
 
 
-@handles("memref.transpose")
+@handles("memref.transpose", knows="permutation")
 def _transpose(t: Translator, op: Operation) -> Memref:
     view, order = _plain(t, op), op["permutation"]
     shape, strides = (tuple(xs[k] for k in order) for xs in (view.shape, view.strides))
@@ -208,9 +217,10 @@ def _reshape(t: Translator, op: Operation) -> Memref:
     if not op.type.ranked:
         raise n.Unsupported("memref.reshape to an unknown rank")
     sizes, axes = t.memref(op.operands[1]), range(len(op.type.shape))
-    return _reshaped(
-        _plain(t, op), [t.let(dot([t.load(sizes, [n.Const(k)])], [ONE])) for k in axes]
-    )
+    view, shape = _plain(t, op), [t.let(dot([t.load(sizes, [n.Const(k)])], [ONE])) for k in axes]
+    cells = ([reduce(times, [ONE, *x])] for x in (view.shape, shape))
+    t.require_equal(next(cells), next(cells), "The reshape promises to keep the number of cells")
+    return _reshaped(view, shape)
 
 
 @handles("memref.view")
@@ -222,4 +232,7 @@ def _view(t: Translator, op: Operation) -> Memref:
 
 @handles("vector.type_cast")
 def _type_cast(t: Translator, op: Operation) -> Memref:
+    row = op.type.lanes[-1] if op.type.lanes else 1
+    if not op.operands[0].type.lanes and (row & (row - 1) or op.type.dtype == "bool"):
+        raise n.Unsupported(f"the layout of {op.type.text}")  # LLVM pads or packs such rows
     return t.memref(op.operands[0])

@@ -7,7 +7,7 @@ from itertools import count
 from kit.compilers.mlir.ir import Operation, Place
 
 _NAME = r"%([\w$.-]+)"
-_LOOPS = ("scf.for", "scf.parallel", "scf.forall")
+_LOOPS = ("scf.for", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
 # A buffer at the place of such an operation is a pass's own, not the value named there.
 _NOT_A_BUFFER = re.compile(r'"?(affine\.|scf\.|vector\.|memref\.(?!alloc|realloc|global))')
 
@@ -44,6 +44,11 @@ class Names:
             self.buffers[op] = own if free else self.distinct(own or "temp")
             self.taken.add(self.buffers[op])
         return self.buffers[op]
+
+    def blank_tensor(self, op: Operation) -> str:
+        """The operation that an allocation stands for, if that gives a tensor no contents."""
+        found = re.match(r'"?(tensor\.empty|bufferization\.alloc_tensor)', self.around(op.place)[1])
+        return found[1] if found else ""
 
     def carried(self, place: Place) -> str:
         """For a variable that a loop or a branch assigns. Several may have one place."""

@@ -3,29 +3,72 @@
 from collections.abc import Callable, Sequence
 
 from kit.compilers.mlir.ir import Block, Operation, Value
+from kit.compilers.mlir.translate.arith import unsigned
 from kit.compilers.mlir.translate.cf import region, scope
+from kit.compilers.mlir.translate.logic import compare
 from kit.compilers.mlir.translate.translator import Translator, handles
-from kit.compilers.mlir.translate.values import Held, single
+from kit.compilers.mlir.translate.values import Held, fields, single
 from kit.nest import build
 from kit.nest import language as n
 
 Range = tuple[n.Expr, n.Expr, n.Expr]
+_PARALLEL = ("scf.parallel", "scf.forall", "affine.parallel")
+_COMMUTING = tuple(f"arith.{x}" for x in ("add", "mul", "max", "min", "and", "or", "xor"))
 
 
-def _loops(
+def loops(
     t: Translator, op: Operation, ranges: Sequence[Range], fill: Callable[[list[Held]], object]
 ) -> None:
     names = t.names.indices(op, len(ranges))
     indices = [n.Var(name, start.dtype) for name, (start, _, _) in zip(names, ranges, strict=True)]
-    outer, atomics = t.names.open_loops, t.atomics
-    t.names.open_loops = outer + [(op.place, name) for name in names]
-    body = t.nested(lambda: fill([single(x) for x in indices]))
-    t.names.open_loops = outer
+    values: list[n.Expr] = list(indices)
+    if t.backwards and order_matters(op):
+        values = list(map(_mirrored, indices, ranges))
+    for _, _, step in ranges:
+        t.require(compare("gt", step, 0), f"{op.name} promises a step above 0")
+    outer, atomics, parallel = (t.names.open_loops, t.in_parallel), t.atomics, _is_parallel(op)
+    t.names.open_loops = t.names.open_loops + [(op.place, name) for name in names]
+    t.in_parallel |= parallel
+    body = t.nested(lambda: fill([single(x) for x in values]))
+    t.names.open_loops, t.in_parallel = outer
     # The tracer would take atomic updates for races.
-    kind = "serial" if op.name == "scf.for" or t.atomics > atomics else "parallel"
+    kind = "parallel" if parallel and t.atomics == atomics else "serial"
     for index, bounds in reversed(list(zip(indices, ranges, strict=True))):
         body = (n.For(index, *bounds, body, kind, line=t.line),)
     t.add(*body)
+
+
+def _is_parallel(op: Operation) -> bool:
+    if op.name == "linalg.generic" and "reduction" not in op["iterator_types"]:
+        return any(x.name == "vector.print" for x in op.inside())  # nothing else can tell
+    return op.name in _PARALLEL
+
+
+def order_matters(op: Operation) -> bool:
+    """Whether a loop may run in any order, although its result may depend on that."""
+    if op.name == "linalg.generic" and op["iterator_types"].count("reduction") > 1:
+        body = op.regions[0][0]
+        return not all(map(_commutes, body.arguments[-len(body.operations[-1].operands) :]))
+    if op.name not in _PARALLEL:
+        return False
+    combiners = op.regions[0][0].operations[-1].regions if op.results else []
+    return not all(_commutes(x[0].arguments[0]) for x in combiners) or any(
+        x.name == "memref.generic_atomic_rmw" or x["kind"] == "assign" for x in op.inside()
+    )
+
+
+def _commutes(total: Value) -> bool:
+    """Whether all that happens to a running total is one sum, product or the like."""
+    if len(total.users) != 1 or not (step := total.users[0]).name.startswith(_COMMUTING):
+        return False
+    return all(not x.results for x in step.results[0].users)
+
+
+def _mirrored(index: n.Expr, bounds: Range) -> n.Expr:
+    start, stop, step = bounds
+    end = build.op("sub", stop, build.ONE)
+    last = build.op("sub", end, build.op("mod", build.op("sub", end, start), step))
+    return build.op("sub", build.plus(start, last), index)
 
 
 def _passes_through(loop: Operation, position: int) -> bool:
@@ -40,10 +83,26 @@ def _passes_through(loop: Operation, position: int) -> bool:
     return value is block.arguments[1 + position]
 
 
-@handles("scf.for")
+@handles("scf.for", knows="unsignedCmp")
 def _for(t: Translator, op: Operation) -> list[Held]:
     start, stop, step = t.scalars(op.operands[:3])
-    carried = t.held(op.operands[3:])
+    if not op["unsignedCmp"]:
+        return carrying(t, op, (start, stop, step), op.operands[3:])
+    # The nest compares with a sign, so both ends move down by half of the type's range.
+    half = n.Const(-(1 << (n.bits(start.dtype) - 1)), start.dtype)
+    start, stop = (build.op("xor", x, half) for x in (start, stop))
+    return carrying(t, op, (start, stop, unsigned(step)), op.operands[3:], shift=half)
+
+
+def carrying(
+    t: Translator,
+    op: Operation,
+    bounds: Range,
+    initial: Sequence[Value],
+    shift: n.Expr | None = None,
+) -> list[Held]:
+    """A loop that hands values from one iteration to the next. `shift` is added to its index."""
+    carried = t.held(initial)
     changing = [k for k in range(len(carried)) if not _passes_through(op, k)]
     variables = t.variables(op.results[k] for k in changing)
     t.assign(variables, [carried[k] for k in changing])
@@ -51,11 +110,13 @@ def _for(t: Translator, op: Operation) -> list[Held]:
         carried[k] = each
 
     def iteration(indices: list[Held]) -> None:
+        if shift:
+            indices = [single(build.plus(fields(indices[0])[0], shift))]
         lasting = any(x.type.kind == "memref" for x in op.results)  # an alloca may be handed on
         yielded = (region if lasting else scope)(t, op.regions[0], indices + carried)
         t.assign(variables, [yielded[k] for k in changing])
 
-    _loops(t, op, [(start, stop, step)], iteration)
+    loops(t, op, [bounds], iteration)
     return carried
 
 
@@ -71,17 +132,17 @@ def _parallel(t: Translator, op: Operation) -> list[Held]:
         for total, term, combiner in zip(totals, terms, combiners, strict=True):
             t.assign([total], region(t, combiner, [total, term]))
 
-    _loops(t, op, list(zip(*map(t.scalars, bounds), strict=True)), iteration)
+    loops(t, op, list(zip(*map(t.scalars, bounds), strict=True)), iteration)
     return totals
 
 
-@handles("scf.forall")
+@handles("scf.forall", knows="staticLowerBound staticUpperBound staticStep mapping")
 def _forall(t: Translator, op: Operation) -> None:
     if op.results:
         raise n.Unsupported("scf.forall on tensors")
     static = (op[f"static{name}"] for name in ("LowerBound", "UpperBound", "Step"))
     ranges = list(zip(*map(t.mixed, static, op.groups), strict=True))
-    _loops(t, op, ranges, lambda indices: scope(t, op.regions[0], indices))
+    loops(t, op, ranges, lambda indices: scope(t, op.regions[0], indices))
 
 
 @handles("scf.while")
@@ -102,13 +163,17 @@ def _arm(t: Translator, blocks: Sequence[Block], results: list[Held]) -> n.Body:
 
 @handles("scf.if")
 def _if(t: Translator, op: Operation) -> list[Held]:
+    return branch(t, op, t.scalar(op.operands[0]))
+
+
+def branch(t: Translator, op: Operation, test: n.Expr) -> list[Held]:
     results = t.variables(op.results)
     body, otherwise = (_arm(t, blocks, results) for blocks in op.regions)
-    t.add(n.If(t.scalar(op.operands[0]), body, otherwise, line=t.line))
+    t.add(n.If(test, body, otherwise, line=t.line))
     return results
 
 
-@handles("scf.index_switch")
+@handles("scf.index_switch", knows="cases")
 def _switch(t: Translator, op: Operation) -> list[Held]:
     results = t.variables(op.results)
     rest, *arms = (_arm(t, blocks, results) for blocks in op.regions)
@@ -119,6 +184,6 @@ def _switch(t: Translator, op: Operation) -> list[Held]:
     return results
 
 
-@handles("scf.execute_region")
+@handles("scf.execute_region", knows="no_inline")
 def _execute(t: Translator, op: Operation) -> list[Held]:
     return region(t, op.regions[0])

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
+from kit.compilers import Plan
 from kit.compilers.mlir.ir import DYNAMIC, Operation, Value
+from kit.compilers.mlir.translate import fastmath
+from kit.compilers.mlir.translate.logic import TRUE, both, claim
 from kit.compilers.mlir.translate.names import Names
 from kit.compilers.mlir.translate.values import (
     Held,
@@ -23,51 +27,64 @@ from kit.nest.build import Builder
 Results = Held | n.Expr | list[Held] | None
 Handler = Callable[["Translator", Operation], Results]
 Scalar = Callable[..., n.Expr]  # takes the operation, then one lane of each operand
-_HANDLERS: dict[str, Handler] = {}
+HANDLERS: dict[str, tuple[Handler, set[str]]] = {}  # each with the attributes that it knows
 
 
-def handles(*names: str) -> Callable[[Handler], Handler]:
+def handles(*names: str, knows: str = "") -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        _HANDLERS.update(dict.fromkeys(names, handler))
+        HANDLERS.update(dict.fromkeys(names, (handler, {"operandSegmentSizes", *knows.split()})))
         return handler
 
     return register
 
 
-def elementwise(*names: str) -> Callable[[Scalar], Scalar]:
+def elementwise(*names: str, knows: str = "") -> Callable[[Scalar], Scalar]:
     """Registers a function of scalars, which then serves for vectors too."""
 
     def register(scalar: Scalar) -> Scalar:
         def handler(t: Translator, op: Operation) -> Lanes:
             operands = np.broadcast_arrays(*map(t.lanes, op.operands))
-            return lanewise(op.type.sizes, lambda at: scalar(op, *(x[at] for x in operands)))
 
-        handles(*names)(handler)
+            def lane(at: tuple[int, ...]) -> n.Expr:
+                args = [x[at] for x in operands]
+                result = t.promised(op, args, scalar(op, *args))
+                return result if t.signed_zeros else fastmath.with_any_zero(op, args, result)
+
+            return lanewise(op.type.sizes, lane)
+
+        handles(*names, knows=knows)(handler)
         return scalar
 
     return register
 
 
 class Translator(Builder):
-    def __init__(self, module: Operation, source: str, reserved: Iterable[str]) -> None:
+    def __init__(self, module: Operation, plan: Plan, backwards: bool) -> None:
         super().__init__()
         self.symbols = {x["sym_name"]: x for x in module.regions[0][0].operations}
-        self.names = Names(source, reserved)
+        self.names = Names(plan.source, reserved=plan.payload.entry.arguments)
+        self.signed_zeros = plan.signed_zeros
+        self.backwards = backwards  # runs the loops of `scf.order_matters` from their ends
         self.values: dict[Value, Held] = {}
         self.prelude: list[n.Statement] = []  # arguments and globals
         self.globals: dict[str, Memref] = {}
         self.calls: list[str] = []
         self.mask: Lanes | None = None  # of the vector.mask around this operation
+        self.indices: list[n.Expr] = []  # of the linalg operation around this one
+        self.in_parallel = False
         self.atomics = 0
 
     def operations(self, operations: Sequence[Operation]) -> None:
         outer = self.line
         for op in operations:
-            if op.name not in _HANDLERS:
+            if op.name not in HANDLERS:
                 raise n.Unsupported(op.name)
+            handler, known = HANDLERS[op.name]
+            if unknown := op.attributes.keys() - known:
+                raise n.Unsupported(f"the attribute {min(unknown)} of {op.name}")
             self.line = op.place[0] or outer
             try:
-                results = _HANDLERS[op.name](self, op)
+                results = handler(self, op)
             except (LookupError, ValueError, TypeError) as error:
                 # A release or a pass may give an operation a form that its handler has not met.
                 raise n.Unsupported(f"this form of {op.name}") from error
@@ -96,6 +113,19 @@ class Translator(Builder):
         if isinstance(value, n.Op) and not value.line:
             return replace(value, args=tuple(map(self.located, value.args)), line=self.line)
         return value
+
+    def promised(self, op: Operation, args: Sequence[n.Expr], result: n.Expr) -> n.Expr:
+        if op.flags("fastmath") <= {"", "none"}:
+            return result
+        return fastmath.promised(op, args, self.let(result))
+
+    def require(self, condition: n.Expr, text: str, precondition: bool = True) -> None:
+        if condition != TRUE:
+            self.add(n.Promise(condition, text, precondition, line=self.line))
+
+    def require_equal(self, sizes: Iterable[n.Expr], others: Iterable[n.Expr], text: str) -> None:
+        pairs = zip(sizes, others, strict=True)
+        self.require(reduce(both, [TRUE, *(claim("eq", *pair) for pair in pairs)]), text)
 
     def held(self, values: Iterable[Value]) -> list[Held]:
         return [self.values[x] for x in values]

@@ -2,53 +2,21 @@
 of them are NumPy's own."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from kit.compilers.mlir.ir import Operation, Value
-from kit.compilers.mlir.translate.arith import binary
+from kit.compilers.mlir.translate.arith import binary, neutral, reduced
 from kit.compilers.mlir.translate.cf import region
+from kit.compilers.mlir.translate.logic import TRUE, both, choose, compare, in_range, pick
 from kit.compilers.mlir.translate.translator import Translator, elementwise, handles
-from kit.compilers.mlir.translate.values import Held, Lanes, lanewise
+from kit.compilers.mlir.translate.values import Held, Lanes, lanewise, single
 from kit.nest import language as n
 from kit.nest.build import cast
 from kit.nest.build import op as apply
 
-TRUE = n.Const(1, "bool")
 _MASKABLE = ("transfer_read", "transfer_write", "reduction", "multi_reduction", "contract", "yield")
-
-
-def both(a: n.Expr, b: n.Expr) -> n.Expr:
-    return b if a == TRUE else a if b == TRUE else apply("and", a, b)
-
-
-def choose(test: n.Expr, yes: n.Expr, no: n.Expr) -> n.Expr:
-    """Evaluates only the side that it takes, so a masked lane reads nothing."""
-    return (yes if test.value else no) if isinstance(test, n.Const) else apply("if", test, yes, no)
-
-
-def _equal(index: n.Expr, number: int) -> n.Expr:
-    if isinstance(index, n.Const):
-        return n.Const(int(index.value == number), "bool")
-    return apply("eq", index, n.Const(number, index.dtype))
-
-
-def pick(choices: Sequence[n.Expr], index: n.Expr, first: int = 0) -> n.Expr:
-    """`choices[index - first]`, which is undefined out of range."""
-    if len(choices) == 1:
-        return choose(_equal(index, first), choices[0], n.Op("undefined", (), choices[0].dtype))
-    half = len(choices) // 2  # halving keeps the expression shallow
-    low = _below(index, n.Const(first + half, index.dtype))
-    return choose(
-        low, pick(choices[:half], index, first), pick(choices[half:], index, first + half)
-    )
-
-
-def _below(a: n.Expr, b: n.Expr) -> n.Expr:
-    if isinstance(a, n.Const) and isinstance(b, n.Const):
-        return n.Const(int(a.value < b.value), "bool")
-    return apply("lt", a, b)
 
 
 @handles("vector.broadcast", "vector.splat")
@@ -67,7 +35,7 @@ def _elements(t: Translator, op: Operation) -> list[Held]:
     return [np.array(x, object) for x in t.lanes(op.operands[0]).flat]
 
 
-@handles("vector.transpose")
+@handles("vector.transpose", knows="permutation")
 def _transpose(t: Translator, op: Operation) -> Lanes:
     return t.lanes(op.operands[0]).transpose(op["permutation"])
 
@@ -82,25 +50,30 @@ def _position(t: Translator, op: Operation, dynamic: Sequence[Value]) -> tuple[n
     return t.scalars(dynamic) if static is None else t.mixed(static, dynamic)
 
 
-@handles("vector.extract", "vector.extractelement")
+@handles("vector.extract", "vector.extractelement", knows="static_position")
 def _extract(t: Translator, op: Operation) -> Lanes:
     def along_first_axis(lanes: Lanes, index: n.Expr) -> Lanes:
         rows = np.moveaxis(lanes, 0, -1)
-        return lanewise(lanes.shape[1:], lambda at: t.let(pick(list(rows[at]), index)))
+        return lanewise(
+            lanes.shape[1:],
+            lambda at: t.let(in_range(index, len(lanes), pick(list(rows[at]), index), op.name)),
+        )
 
     position = _position(t, op, op.operands[1:])
     return reduce(along_first_axis, position, t.lanes(op.operands[0])).reshape(op.type.sizes)
 
 
-@handles("vector.insert", "vector.insertelement")
+@handles("vector.insert", "vector.insertelement", knows="static_position")
 def _insert(t: Translator, op: Operation) -> Lanes:
     position, old = _position(t, op, op.operands[2:]), t.lanes(op.operands[1])
     new = t.lanes(op.operands[0]).reshape(old.shape[len(position) :])
 
     def lane(at: tuple[int, ...]) -> n.Expr:
         value: n.Expr = new[at[len(position) :]]
-        for test in map(_equal, position, at):
-            value = choose(test, value, old[at])
+        for index, k in zip(position, at, strict=False):
+            value = choose(compare("eq", index, k), value, old[at])
+        for index, size in zip(position, old.shape, strict=False):
+            value = in_range(index, size, value, op.name)
         return value
 
     return lanewise(old.shape, lane)
@@ -110,22 +83,24 @@ def _slices(offsets: Sequence[int], sizes: Sequence[int]) -> list[slice]:
     return [slice(start, start + size) for start, size in zip(offsets, sizes, strict=True)]
 
 
-@handles("vector.extract_strided_slice")
+@handles("vector.extract_strided_slice", knows="offsets sizes strides")
 def _extract_slice(t: Translator, op: Operation) -> Lanes:
     return t.lanes(op.operands[0])[*_slices(op["offsets"], op["sizes"])]
 
 
-@handles("vector.insert_strided_slice")
+@handles("vector.insert_strided_slice", knows="offsets strides")
 def _insert_slice(t: Translator, op: Operation) -> Lanes:
     part, result = t.lanes(op.operands[0]), t.lanes(op.operands[1]).copy()
     result[*_slices(op["offsets"], (1,) * (result.ndim - part.ndim) + part.shape)] = part
     return result
 
 
-@handles("vector.shuffle")
+@handles("vector.shuffle", knows="mask")
 def _shuffle(t: Translator, op: Operation) -> Lanes:
     rows = np.concatenate([np.atleast_1d(t.lanes(x)) for x in op.operands])
-    poison = np.full_like(rows[:1], n.Op("undefined", (), op.type.dtype))
+    poison = np.full_like(
+        rows[:1], n.Op("undefined", (), op.type.dtype, why="vector.shuffle with -1")
+    )
     return np.asarray(np.concatenate([rows, poison])[op["mask"]])  # -1 asks for poison
 
 
@@ -136,15 +111,18 @@ def _interleave(t: Translator, op: Operation) -> Lanes:
 
 @elementwise("vector.fma")
 def _fma(op: Operation, a: n.Expr, b: n.Expr, c: n.Expr) -> n.Expr:
+    """Rounded twice, so that the tolerance allows for a machine that does not fuse."""
     return apply("add", apply("mul", a, b), c)
 
 
-@handles("vector.create_mask", "vector.constant_mask")
+@handles("vector.create_mask", "vector.constant_mask", knows="mask_dim_sizes")
 def _create_mask(t: Translator, op: Operation) -> Lanes:
     ends = t.scalars(op.operands) or [n.Const(x) for x in op["mask_dim_sizes"]]
-    return lanewise(
-        op.type.sizes, lambda at: reduce(both, map(_below, map(n.Const, at or [0]), ends))
-    )
+
+    def lane(at: tuple[int, ...]) -> n.Expr:
+        return reduce(both, map(partial(compare, "lt"), map(n.Const, at or [0]), ends))
+
+    return lanewise(op.type.sizes, lane)
 
 
 @handles("vector.mask")
@@ -172,30 +150,22 @@ def _accumulate(
     for at, term in np.ndenumerate(terms):
         cell, wanted = tuple(at[k] for k in kept), TRUE if t.mask is None else t.mask.item(*at)
         total = term if totals[cell] is None else _combine(op["kind"], totals[cell], term)
+        total = t.promised(op, [term], total)
         totals[cell] = t.let(choose(wanted, total, totals[cell]))
     return totals
 
 
-def _neutral(kind: str, dtype: str) -> n.Expr:
-    if dtype.startswith("float"):
-        endless = float("inf" if kind.startswith("min") else "-inf")
-        return n.Const({"add": -0.0, "mul": 1.0}.get(kind, endless), dtype)
-    top = 1 << (n.bits(dtype) - 1)
-    return n.Const(
-        {"mul": 1, "and": -1, "minui": -1, "minsi": top - 1, "maxsi": -top}.get(kind, 0), dtype
-    )
-
-
-@handles("vector.reduction", "vector.multi_reduction")
+@handles("vector.reduction", "vector.multi_reduction", knows="kind reduction_dims fastmath")
 def _reduce(t: Translator, op: Operation) -> Lanes:
     terms, *given = map(t.lanes, op.operands)
-    start = np.array(None if t.mask is None else _neutral(op["kind"], op.type.dtype), object)
-    reduced = [0] if op.name == "vector.reduction" else op["reduction_dims"]
-    kept = [k for k in range(terms.ndim) if k not in reduced]
-    return _accumulate(t, op, terms, kept, given[0] if given else start)
+    start = np.array(None if t.mask is None else neutral(op["kind"], op.type.dtype), object)
+    axes = [0] if op.name == "vector.reduction" else op["reduction_dims"]
+    kept = [k for k in range(terms.ndim) if k not in axes]
+    totals = _accumulate(t, op, terms, kept, given[0] if given else start)
+    return totals if given else single(reduced(op["kind"], totals.item()))
 
 
-@handles("vector.contract")
+@handles("vector.contract", knows="kind indexing_maps iterator_types")
 def _contract(t: Translator, op: Operation) -> Lanes:
     *factors, start = map(t.lanes, op.operands)
     *maps, kept = op["indexing_maps"]
@@ -208,7 +178,7 @@ def _contract(t: Translator, op: Operation) -> Lanes:
     return _accumulate(t, op, lanewise([sizes[k] for k in sorted(sizes)], product), kept, start)
 
 
-@handles("vector.outerproduct")
+@handles("vector.outerproduct", knows="kind")
 def _outer_product(t: Translator, op: Operation) -> Lanes:
     a, b, *start = map(t.lanes, op.operands)
     terms = lanewise(op.type.sizes, lambda at: apply("mul", a[at[0]], b[at[1:]]))

@@ -1,0 +1,1 @@
+"""The rows of the conformance table, and the edge values that they are tried on."""

@@ -1,0 +1,59 @@
+"""Edge values, and the comparison of a trace with a run."""
+
+from itertools import product
+
+import numpy as np
+
+from kit.trace.record import Flag
+
+UNPROMISED = Flag.UNDEFINED | Flag.UNSPECIFIED
+
+
+def edges(dtype):
+    kind = np.dtype(dtype)
+    if kind.kind == "b":
+        return np.array([False, True])
+    if kind.kind == "f":
+        info = np.finfo(kind)
+        sizes = [0, 0.5, 1, 1.5, 2.5, 128.5, info.smallest_subnormal, info.max, np.inf]
+        rest = [np.nan, 0.3, 7, 127.5, 255.9, 1 + info.eps, info.eps, 0.5 - info.eps / 4, 40000]
+        return np.array([*sizes, *(-float(x) for x in sizes), *rest], kind)
+    bits = 8 * kind.itemsize
+    top = 1 << (bits - 1)
+    values = [0, 1, 2, 3, 7, -1, -2, -7, bits - 1, bits, top - 1, top, top + 1, top >> 1]
+    values += [(1 << bits // 2) + 2, top // 3]
+    return np.array([x % (1 << bits) for x in values], f"u{kind.itemsize}").view(kind)
+
+
+def operands(dtype):
+    """Every pair of edge values as a and b, a third as c, and as d a b that a can be divided by."""
+    a, b = np.array(list(product(edges(dtype), repeat=2)), dtype).T
+    a, b = np.resize(a, max(a.size, 16)), np.resize(b, max(b.size, 16))
+    traps = b == 0
+    if a.dtype.kind == "i":
+        traps |= (a == np.iinfo(dtype).min) & (b == -1)
+    c = np.random.default_rng(0).permutation(a)
+    return {"a": a, "b": b, "c": c, "d": np.where(traps, np.ones_like(b), b)}
+
+
+def disagreement(cells, got, at, row, inputs):
+    """A line about the cells `at` of one output, if the trace promises other values than `got`."""
+    traced, got, promised = cells.values[at], got[at], ~cells.has(UNPROMISED)[at]
+    if not promised.any():
+        return "no cell was compared"
+    same = traced == got
+    if got.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            info, a, b = np.finfo(got.dtype), traced.astype("f8"), got.astype("f8")
+            same &= np.signbit(traced) == np.signbit(got)
+            if row.fused:
+                same |= ~np.isfinite(a)
+            if row.approximate or row.fused:
+                slack = 4 * float(info.eps) * abs(a) + np.nan_to_num(cells.regrouping[at], posinf=0)
+                same |= np.isfinite(a) & (abs(a - b) <= slack + float(info.tiny))
+            same |= np.isnan(a) & np.isnan(b)
+    if not len(wrong := np.argwhere(promised & ~same)):
+        return ""
+    first = tuple(wrong[0])
+    given = ", ".join(f"{name} = {x[first[0]]}" for name, x in inputs.items())
+    return f"{len(wrong)} cells; with {given} the trace has {traced[first]}, the run {got[first]}"
