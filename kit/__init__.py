@@ -7,13 +7,25 @@ if TYPE_CHECKING:
     from kit.errors import KitError
     from kit.report import Report
     from kit.subject import load
-    from kit.verbs import cases, check, explore, hunt, load_ipython_extension, mystery, reduce
+    from kit.verbs import (
+        assert_right,
+        cases,
+        check,
+        diff,
+        explore,
+        hunt,
+        load_ipython_extension,
+        mystery,
+        reduce,
+    )
 
 __all__ = [
     "KitError",
     "Report",
+    "assert_right",
     "cases",
     "check",
+    "diff",
     "explore",
     "hunt",
     "load",

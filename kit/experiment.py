@@ -39,4 +39,5 @@ class Experiment:
     rtol: float | None = None
     atol: float | None = None
     case: Case | None = None
+    after: Script | None = None  # a second program, which is then the only step
     as_documented: bool = False  # nothing that the case fixes has been changed

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO
 
 from kit.errors import KitError, left_by_pasting
 
@@ -25,12 +25,16 @@ Option = bool | int | float | str
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise KitError(f"{path} is over the limit of 5 MB")
-        text = content.decode("utf-8-sig")
+            return text_of(file, str(path))
     except OSError as error:
         raise KitError(f"cannot read {path}: {error.strerror}") from None
+
+
+def text_of(file: BinaryIO, path: str) -> str:
+    if len(content := file.read(LARGEST_FILE + 1)) > LARGEST_FILE:
+        raise KitError(f"{path} is over the limit of 5 MB")
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise KitError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:

@@ -87,6 +87,21 @@ def load(
     return replace(experiment, limits=limits, as_documented=as_documented, **made)
 
 
+def split(experiment: Experiment) -> list[Experiment]:
+    """One experiment for each program in its file. `kit check` judges them all."""
+    return [experiment] if experiment.after else registry.likely(experiment).split(experiment)
+
+
+def paired(before: Experiment, after: Experiment) -> Experiment:
+    """The experiment whose one step turns the first program into the second."""
+    if registry.likely(before) is not registry.likely(after):
+        raise KitError(f"{before.name} and {after.name} must be in one language")
+    # A dump may still carry the RUN lines of the test that it came from.
+    passes = None if before.script.language == "python" else ""
+    name = f"{before.name} {after.name}"
+    return Experiment(name, before.script, passes=passes, after=after.script)
+
+
 def _require(name: str, value: object, kind: Any, wanted: str) -> None:
     if value is not None and not isinstance(value, kind):
         raise KitError(f"{name} must be {wanted}, not {type(value).__name__}")

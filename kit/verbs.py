@@ -9,7 +9,7 @@ from kit import catalog
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.experiment import Case
 from kit.report import Report
-from kit.subject import load
+from kit.subject import load, paired, split
 
 if TYPE_CHECKING:
     from kit.search.hunt import Hunt
@@ -25,6 +25,19 @@ def cases() -> list[Case]:
 def check(subject: object, schedule: object = None, /, **settings: Any) -> Report:
     """Compiles, runs and traces an experiment, and gives the verdict."""
     return Report._of(load(subject, schedule, **settings))
+
+
+def diff(before: object, after: object, /, **settings: Any) -> Report:
+    """Judges the program `after` against the program `before`. The one step is called `after`."""
+    return check(paired(load(before), load(after)), **settings)
+
+
+def assert_right(subject: object, schedule: object = None, /, **settings: Any) -> None:
+    """Raises AssertionError with the report, unless each program of the subject is `right`."""
+    __tracebackhide__ = True  # pytest then shows the caller's line, and not this one
+    for experiment in split(load(subject, schedule, **settings)):
+        if (report := Report._of(experiment)).verdict != "right":
+            raise AssertionError(f"{experiment.name}: {report}")
 
 
 def explore(subject: object, schedule: object = None, /, **settings: Any) -> "Explorer":

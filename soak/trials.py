@@ -88,7 +88,8 @@ def _on_mlir(seed: int) -> Iterator[Diagnosis]:
     yield diagnose(found)
     for _, version in versions:  # as `kit diff` does, but with one baseline for them all
         plan = replace(found.base.plan, steps=(Step("after", "after"),))
-        base = replace(found.base, plan=plan, after=replace(plan, source=as_mlir.text(version)))
+        after = replace(plan, source=as_mlir.text(version), steps=())
+        base = replace(found.base, plan=plan, after=after)
         yield diagnose(Investigation(found.experiment, base))
 
 

@@ -40,12 +40,20 @@ def parse(words: list[str]) -> Namespace:
     listing = command("list", "judge:catalogue", "list the catalogue of cases")
     listing.add_argument("--verify", action="store_true", help="run them all")
     listing.add_argument("--json", action="store_true", help="print a list of objects")
-    _judging(command("run", "judge:check", "run a case, or a case folder"), "CASE")
-    text = "judge your own .py or .mlir file; checking a Python file runs it"
-    _judging(command("check", "judge:check", text), "FILE")
+    run = command("run", "judge:check", "run cases, or case folders")
+    run.add_argument("subjects", metavar="CASE", nargs="+")
+    check = command("check", "judge:check", "judge .py or .mlir files; a Python file is run")
+    check.add_argument("subjects", metavar="FILE", nargs="+", help="or - for standard input")
+    diff = command("diff", "judge:diff", "judge a program against the one that it was made from")
+    diff.add_argument("before", metavar="BEFORE")
+    diff.add_argument("after", metavar="AFTER")
+    for each in (run, check, diff):
+        _judging(each)
+        each.add_argument("--junit", metavar="FILE", help="also write the verdicts as JUnit XML")
     reduce = command("reduce", "search:reduce", "shrink a miscompile to a minimal reproducer")
     reduce.add_argument("--out", metavar="FOLDER", required=True, help="a new folder")
-    _judging(reduce, "FILE_OR_CASE")
+    reduce.add_argument("subject", metavar="FILE_OR_CASE")
+    _judging(reduce)
     hunt = command("hunt", "search:hunt", "try random TVM schedules, and reduce what goes wrong")
     hunt.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
     hunt.add_argument("--count", metavar="N", type=int, default=SUPPRESS, help="schedules to try")
@@ -75,8 +83,7 @@ def _joined(words: list[str]) -> list[str]:
     return result
 
 
-def _judging(parser: ArgumentParser, subject: str) -> None:
-    parser.add_argument("subject", metavar=subject)
+def _judging(parser: ArgumentParser) -> None:
     for flag, value, text in [
         ("--without", "STEP", "switch a step off"),
         ("--set", "NAME=VALUE", "change an option, a symbolic size or a scalar"),

@@ -1,13 +1,15 @@
-"""`kit run`, `kit check` and `kit list`."""
+"""`kit run`, `kit check`, `kit diff` and `kit list`."""
 
 import json
+import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kit import catalog
+from kit.cli import junit
 from kit.compilers import Plan, Refused, registry
 from kit.diagnosis import summary
 from kit.diagnosis.diagnosis import Diagnosis, diagnose
@@ -16,9 +18,11 @@ from kit.errors import KitError
 from kit.evidence.records import Baseline, Failure, Verdict
 from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
-from kit.report import Report
+from kit.files import write_whole
+from kit.report import FORMAT, Report
 from kit.sandbox import pool
-from kit.subject import load
+from kit.script import text_of
+from kit.subject import load, paired, split
 from kit.verbs import cases
 from kit.views import terminal
 
@@ -32,47 +36,127 @@ EXIT_STATUS = {
 }
 
 
-def experiments(arguments: Namespace) -> list[Experiment]:
-    """One for each `--mlir`."""
+Result = tuple[str, Report | KitError]  # with the program's name
+
+
+def find(name: str) -> Experiment:
+    if name != "-":
+        return catalog.find(name)
+    if not sys.stdin:
+        raise KitError("standard input is closed")
+    return Experiment(
+        "standard input", registry.pasted(text_of(sys.stdin.buffer, "standard input"))
+    )
+
+
+def experiments(found: Experiment, arguments: Namespace) -> list[list[Experiment]]:
+    """For each program in a file, one experiment for each `--mlir`."""
+    names = ("passes", "inputs", "entry", "target", "timeout", "memory", "rtol", "atol")
+    settings = {name: getattr(arguments, name) for name in names}
+    without = [step.lstrip("-") for step in arguments.without]
+    chosen = load(found, options=_options(arguments), without=without, **settings)
+    return [[load(each, mlir=x) for x in arguments.mlir or [None]] for each in split(chosen)]
+
+
+def _options(arguments: Namespace) -> dict[str, str]:
     options = {}
     for setting in arguments.set:
         name, equals, value = (part.strip() for part in setting.partition("="))
         if not equals or not name:
             raise KitError(f"--set takes NAME=VALUE, not {setting!r}")
         options[name] = value
-    names = ("passes", "inputs", "entry", "target", "timeout", "memory", "rtol", "atol")
-    settings = {name: getattr(arguments, name) for name in names}
-    without = [step.lstrip("-") for step in arguments.without]
-    found = catalog.find(arguments.subject)
-    return [
-        load(found, options=options, without=without, mlir=release, **settings)
-        for release in arguments.mlir or [None]
-    ]
+    return options
 
 
 def check(arguments: Namespace) -> int:
-    first, *others = experiments(arguments)
-    found = _by_release([first, *others]) if others else [diagnose(investigate(first))]
-    reports = list(map(Report, found))
-    if arguments.json:
-        objects = [report.to_dict() for report in reports]
-        print(json.dumps(objects if others else objects[0], indent=2))
-    elif others:
-        rows = [[x.compiler, x.verdict, x.step or "", x.cause or "", _count(x)] for x in reports]
-        print(table([["release", "verdict", "step", "cause", "wrong cells"], *rows]))
-        for report in reports:
-            if report.verdict != Verdict.RIGHT:
-                print(f"\n{terminal.wrap(f'{report.compiler}: {report.summary}')}")
-    else:
-        for number, paragraph in enumerate(terminal.paragraphs(found[0])):
-            print(f"\n{paragraph}" if number else paragraph, flush=True)
-    # With several releases: a miscompile in any, else the first that is not right.
-    worst = min(
-        reports, key=lambda x: (x.verdict != Verdict.MISCOMPILED, x.verdict == Verdict.RIGHT)
-    )
-    if arguments.html:
+    return _judge([(name, partial(find, name)) for name in arguments.subjects], arguments)
+
+
+def diff(arguments: Namespace) -> int:
+    pair = paired(find(arguments.before), find(arguments.after))
+    return _judge([(pair.name, lambda: pair)], arguments)
+
+
+def _judge(subjects: Sequence[tuple[str, Callable[[], Experiment]]], arguments: Namespace) -> int:
+    results: list[Result] = []
+    programs: list[list[Experiment]] = []
+    for name, read in subjects:
+        try:
+            programs = experiments(read(), arguments)
+        except KitError as error:
+            results.append((name, error))
+            continue
+        for releases in programs:
+            results += _results(releases, alone=len(subjects) == len(programs) == 1)
+    several = len(subjects) > 1 or len(programs) > 1
+    # A miscompile in any, else the first that is not right.
+    ranked = sorted((x for _, x in results), key=lambda x: (_status(x) != 1, _status(x) == 0))
+    if several or isinstance(ranked[0], Report):
+        _show(results, several, arguments.json)
+    if arguments.junit:
+        suffix = len(arguments.mlir) > 1
+        named = [
+            (f"{k} ({x.compiler})" if suffix and isinstance(x, Report) else k, x)
+            for k, x in results
+        ]
+        write_whole(arguments.junit, junit.xml(named))
+    if isinstance(ranked[0], KitError) and not several:
+        raise ranked[0]
+    if arguments.html and (worst := next((x for x in ranked if isinstance(x, Report)), None)):
         worst.save(Path(arguments.html))
-    return EXIT_STATUS[Verdict(worst.verdict)]
+    return _status(ranked[0])
+
+
+def _results(releases: Sequence[Experiment], alone: bool) -> list[Result]:
+    """Whatever goes wrong with one program, the others keep their results."""
+    first = releases[0]
+    try:
+        found = _by_release(releases) if releases[1:] else [diagnose(investigate(first))]
+        for d in () if alone else found:
+            summary.summary(d)  # the blame takes more jobs, which may fail too
+    except KitError as error:
+        return [(first.name, error)]
+    except RuntimeError as error:  # a fault in the kit
+        if alone:
+            raise
+        return [(first.name, KitError(str(error)))]
+    return [(first.name, Report(d)) for d in found]
+
+
+def _status(result: Report | KitError) -> int:
+    return 2 if isinstance(result, KitError) else EXIT_STATUS[Verdict(result.verdict)]
+
+
+def _show(results: Sequence[Result], several: bool, as_json: bool) -> None:
+    if as_json:
+        objects = [({"name": name} if several else {}) | _object(x) for name, x in results]
+        print(json.dumps(objects if results[1:] else objects[0], indent=2))
+    elif results[1:]:
+        _show_table(results, several)
+    elif isinstance(only := results[0][1], Report):
+        for number, paragraph in enumerate(terminal.paragraphs(only._diagnosis)):
+            print(f"\n{paragraph}" if number else paragraph, flush=True)
+
+
+def _object(result: Report | KitError) -> dict[str, Any]:
+    if isinstance(result, KitError):
+        return {"format": FORMAT, "verdict": None, "error": str(result)}
+    return result.to_dict()
+
+
+def _show_table(results: Sequence[Result], several: bool) -> None:
+    rows, stories = [["program", "release", "verdict", "step", "cause", "wrong cells"]], []
+    for name, x in results:
+        if isinstance(x, KitError):
+            rows.append([name, "", "unusable", "", "", ""])
+            stories.append(str(x) if str(x).startswith(name) else f"{name}: {x}")
+        else:
+            rows.append([name, x.compiler, x.verdict, x.step or "", x.cause or "", _count(x)])
+            if x.verdict != Verdict.RIGHT:
+                stories.append(f"{name if several else x.compiler}: {x.summary}")
+    print(table(rows if several else [row[1:] for row in rows]))
+    for story in stories:
+        print(f"\n{terminal.wrap(story)}")
 
 
 def _by_release(each: Sequence[Experiment]) -> list[Diagnosis]:

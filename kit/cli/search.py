@@ -12,7 +12,9 @@ from kit.search import reduce as reducing
 
 
 def reduce(arguments: Namespace) -> int:
-    experiment, *others = judge.experiments(arguments)
+    (experiment, *others), *more = judge.experiments(judge.find(arguments.subject), arguments)
+    if more:
+        raise KitError(f"{arguments.subject} holds {len(more) + 1} programs, and reduce takes one")
     if others:
         raise KitError("reduce takes one --mlir; `kit check` compares releases")
     try:

@@ -62,6 +62,8 @@ class Compiler:
     store: Store | None = None
     releases: tuple[str, ...] = ()  # those to offer, the default last
     advise: Callable[[Script, KitError], KitError] = lambda script, error: error
+    # One experiment for each program or command in a file, each with a name of its own.
+    split: Callable[[Experiment], list[Experiment]] = lambda experiment: [experiment]
 
 
 class Refused(Exception):
@@ -106,6 +108,15 @@ class Parameter:
     sizes: tuple[str, ...] = field(default=(), compare=False)  # settings that size it alone
 
 
+class _Line(int):
+    """A line's number that names its file in any sentence, as in `line 7 of after.py`."""
+
+    file: str
+
+    def __format__(self, spec: str) -> str:
+        return f"{int(self)} of {self.file}"
+
+
 @dataclass(frozen=True)
 class Plan:
     """A program and its steps, in a form that unpickles without importing the compiler."""
@@ -119,6 +130,15 @@ class Plan:
     payload: Any = None  # the backend's own
     source_name: str = "the source"  # what a sentence calls that text
     signed_zeros: bool = False  # the language promises the sign of a zero
+    one_of_two: bool = False  # so each mention of a line must say which text it counts in
+
+    def line(self, number: int) -> int:
+        """A line of `source`, for a nest."""
+        if not (self.one_of_two and number):
+            return number
+        named = _Line(number)
+        named.file = self.source_name
+        return named
 
     def kind(self, output: str) -> OutputKind:
         """A parameter can be called `print#2` too, if two of them are called `print`."""
@@ -129,7 +149,8 @@ class Plan:
     def quotes(self, sentences: str) -> Iterator[str]:
         """Each line that the kit's own sentences mention, with the text that it counts in."""
         lines = self.source.split("\n")
-        for number in sorted({int(x) for x in re.findall(r"\bline (\d+)", sentences)}):
+        own = rf" of {re.escape(self.source_name)}(?!\.?\w)" if self.one_of_two else ""
+        for number in sorted({int(x) for x in re.findall(rf"\bline (\d+){own}", sentences)}):
             if 0 < number <= len(lines):
                 line = " ".join(lines[number - 1].split())
                 line = line if len(line) <= _LONGEST_QUOTE else f"{line[: _LONGEST_QUOTE - 1]}…"
@@ -198,6 +219,9 @@ class Backend(Protocol):
 
     def build(self, plan: Plan, steps: Sequence[str]) -> Build:
         """Applies the named steps, in order. Raises Refused or Unrunnable."""
+
+    def standing_in(self, plan: Plan, source: Plan) -> Plan:
+        """`plan` with the parameters of `source`. Raises KitError if their results differ."""
 
 
 def backend(name: str) -> Backend:

@@ -72,7 +72,7 @@ def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
         found = divergence.of_right_cell(label, source, compiled)
     told = why.tell(label, source, compiled, "" if alone else stage.name, found)
     said = " ".join([found.sentence, *(line.note for line in told.source + told.compiled)])
-    return replace(told, quotes=tuple(d.base.plan.quotes(said)))
+    return replace(told, quotes=tuple(d.base.quotes(said)))
 
 
 def _diverge(

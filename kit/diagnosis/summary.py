@@ -59,7 +59,7 @@ def explanation(d: Diagnosis) -> Iterator[str]:
         yield mistake.sentence
     yield from (blamed := list(_who(d)))
     said = d.reason if d.base.doubt else " ".join([mistake.sentence, *blamed]) if mistake else ""
-    yield from d.base.plan.quotes(said)
+    yield from d.base.quotes(said)
 
 
 def _who(d: Diagnosis) -> Iterator[str]:

@@ -97,6 +97,9 @@ class Baseline:
         scalars = {p.name for p in self.plan.parameters if p.value is not None}
         return bool(self.generated - self.uninitialised - scalars)
 
+    def quotes(self, sentences: str) -> list[str]:
+        return [x for plan in (self.plan, self.after) if plan for x in plan.quotes(sentences)]
+
     @property
     def sound(self) -> bool:
         return not (self.faulty or self.failure or self.doubt)

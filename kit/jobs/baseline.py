@@ -12,7 +12,7 @@ from kit.errors import KitError, unknown
 from kit.evidence.records import Baseline, Failure
 from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
-from kit.jobs import inputs, preconditions, source_runs
+from kit.jobs import after, inputs, preconditions, source_runs
 from kit.jobs.inputs import InputSet
 from kit.jobs.source_traces import Study, guesses
 from kit.nest.language import Unsupported
@@ -84,6 +84,7 @@ def _planner(
             guessed=frozenset(plan.settings.keys() - chosen - functions.options.keys()),
             has_reference="reference" in functions,
         )
+        made = after.attach(made, resized, version) if experiment.after else made
         return made, inputs.sets(plan.parameters, inputs.fitted(given, plan.parameters))
 
     return planned

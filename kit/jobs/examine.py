@@ -51,7 +51,8 @@ def examine(base: Baseline, steps: Steps, run: bool) -> Iterator[Evidence]:
 
 def built(base: Baseline, steps: Steps) -> Build:
     if base.after and steps:
-        return compilers.backend(base.after.compiler).build(base.after, ())
+        own = [step.name for step in base.after.steps]
+        return compilers.backend(base.after.compiler).build(base.after, own)
     return compilers.backend(base.plan.compiler).build(base.plan, steps)
 
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from kit.compilers.mlir import (
 from kit.compilers.mlir.program import Program
 from kit.compilers.mlir.translate import translate
 from kit.compilers.mlir.translate.scf import order_matters
+from kit.compilers.mlir.types import Type
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array, Body, Unsupported
@@ -69,6 +71,26 @@ def plan(
         name,
         signed_zeros,
     )
+
+
+def standing_in(plan: Plan, source: Plan) -> Plan:
+    entry, due = plan.payload.entry, source.payload.entry
+    if len(entry.results) != len(due.results) or not all(map(_alike, entry.results, due.results)):
+        old, new = (", ".join(x.text for x in each.results) or "nothing" for each in (due, entry))
+        raise KitError(
+            f"the signatures differ: {source.source_name} returns {old}, "
+            f"and {plan.source_name} returns {new}"
+        )
+    entry = replace(
+        entry, arguments=dict(zip(due.arguments, entry.arguments.values(), strict=True))
+    )
+    return replace(plan, parameters=source.parameters, payload=replace(plan.payload, entry=entry))
+
+
+def _alike(a: Type, b: Type) -> bool:
+    """A pass may turn a tensor into a memref, or find out a dynamic size."""
+    sizes = (x == y or None in (x, y) for x, y in zip(a.shape, b.shape, strict=True))
+    return a.dtype == b.dtype and len(a.shape) == len(b.shape) and all(sizes)
 
 
 def build(plan: Plan, steps: Sequence[str]) -> "Build":

@@ -112,6 +112,10 @@ def _passes(functions: Functions) -> Mapping[str, Any]:
     return found
 
 
+def standing_in(plan: Plan, source: Plan) -> Plan:
+    return replace(plan, parameters=source.parameters)
+
+
 def build(plan: Plan, steps: Sequence[str]) -> "Build":
     return Build(plan, pickle.loads(plan.payload), steps)
 
@@ -135,7 +139,7 @@ class Stage:
 
     @cached_property
     def _lines(self) -> Lines:
-        return Lines(self.payload.file, self.plan.source)
+        return Lines(self.payload.file, self.plan)
 
 
 class Build(Stage):

@@ -5,6 +5,7 @@ from typing import Any
 
 from tvm import tirx
 
+from kit.compilers import Plan
 from kit.compilers.tvm.signature import find
 from kit.script import Functions
 
@@ -21,18 +22,18 @@ def source_of(function: Any, functions: Functions) -> tuple[str, str]:
 
 
 class Lines:
-    def __init__(self, file: str, source: str) -> None:
-        self.file = file
+    def __init__(self, file: str, plan: Plan) -> None:
+        self.file, self.plan = file, plan
         # `te` keeps no positions, but the name that it gives a buffer is written in the source.
         self.named: dict[str, int] = {}
         for pattern in (r"""\bname=["'](\w+)["']""", r"""\b(\w+) = (?:tvm\.)?te\.compute\("""):
-            for number, line in enumerate(source.split("\n"), 1):
+            for number, line in enumerate(plan.source.split("\n"), 1):
                 for name in re.findall(pattern, line):
-                    self.named.setdefault(name, number)
+                    self.named.setdefault(name, plan.line(number))
 
     def of(self, node: Any) -> int:
         span = _innermost(node.span)
-        return int(span.line) if _file(span) == self.file else 0
+        return self.plan.line(int(span.line)) if _file(span) == self.file else 0
 
 
 def _innermost(span: Any) -> Any:

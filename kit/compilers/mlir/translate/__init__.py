@@ -33,7 +33,7 @@ def _entry(module: Operation, plan: Plan, backwards: bool, copied: Collection[st
     function = t.symbols.get(entry.name)
     if function is None or function.name != "func.func":
         raise n.Unsupported(f"a module with no func.func @{entry.name}")
-    t.line, t.calls = function.place[0], [entry.name]
+    t.line, t.calls = plan.line(function.place[0]), [entry.name]
     arguments: list[Held] = []
     for parameter in plan.parameters:
         shape = tuple(map(n.Const, parameter.shape))
@@ -50,7 +50,7 @@ def _entry(module: Operation, plan: Plan, backwards: bool, copied: Collection[st
     results = cf.region(t, function.regions[0], arguments)
     if len(results) != len(entry.results):
         raise changed
-    t.line = function.regions[0][-1].operations[-1].place[0]
+    t.line = plan.line(function.regions[0][-1].operations[-1].place[0])
     for result in results:
         func.emit(t, "result", result)
     return (*t.prelude, *t.statements)

@@ -53,7 +53,7 @@ def _global(t: Translator, op: Operation) -> Memref:
             tuple(map(n.Const, declared.sizes + declared.lanes)),
             "constant" if symbol["constant"] else "global",
             content if isinstance(content, np.ndarray) else None,
-            line=symbol.place[0],
+            line=t.numbered(symbol.place[0]),
         )
         t.prelude.append(alloc)
         t.globals[op["name"]] = Memref.of(alloc)

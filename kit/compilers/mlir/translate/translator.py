@@ -63,6 +63,7 @@ class Translator(Builder):
         super().__init__()
         self.symbols = {x["sym_name"]: x for x in module.regions[0][0].operations}
         self.names = Names(plan.source, reserved=plan.payload.entry.arguments)
+        self.numbered = plan.line
         self.signed_zeros = plan.signed_zeros
         self.backwards = backwards  # runs the loops of `scf.order_matters` from their ends
         self.values: dict[Value, Held] = {}
@@ -82,7 +83,7 @@ class Translator(Builder):
             handler, known = HANDLERS[op.name]
             if unknown := op.attributes.keys() - known:
                 raise n.Unsupported(f"the attribute {min(unknown)} of {op.name}")
-            self.line = op.place[0] or outer
+            self.line = self.numbered(op.place[0]) or outer
             try:
                 results = handler(self, op)
             except (LookupError, ValueError, TypeError) as error:
