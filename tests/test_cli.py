@@ -124,7 +124,7 @@ def test_a_step_that_depends_on_a_dropped_one_goes_off_too(kit):
         (["run", "late-init", "--set", "facter=3"], "did you mean factor?"),
         (["run", "late-init", "--set", "factor"], "--set takes NAME=VALUE"),
         (["run", "late-init", "--set", "factor=big"], "takes a whole number"),
-        (["run", "late-init", "--target", "haswel"], "did you mean haswell"),
+        (["run", "late-init", "--target", "nativ"], "did you mean native"),
         (["run", "late-init", "--entry", "mian"], "did you mean main?"),
         (["run", "late-init", "--mlir", "21"], "--mlir is not for TVM programs"),
         (["run", "late-init", "--timeout", "0"], "timeout must be more than 0"),

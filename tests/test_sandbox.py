@@ -136,6 +136,11 @@ def test_a_server_that_has_died_is_replaced():
     assert collect(chatter).items == [1, 2]
 
 
+def test_a_server_that_dies_while_warming_is_not_waited_for():
+    with pytest.raises(KitError, match="does not start"):
+        sandbox.collect(chatter, Limits(), "no_such_module")
+
+
 def test_cancelling_ends_the_job(tmp_path):
     record, switch = tmp_path / "pids", threading.Event()
     threading.Thread(target=lambda: (eventually(record.exists), switch.set())).start()

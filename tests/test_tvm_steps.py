@@ -1,6 +1,7 @@
 """Plans, toggles, runs and error messages of the TVM backend."""
 
 import pickle
+import platform
 import subprocess
 import sys
 from functools import partial
@@ -225,6 +226,7 @@ def test_a_temporary_does_not_remember_the_last_run():
         assert (result.outputs["out"] == 0x5A5A5A5A).all()
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="haswell is an x86 CPU")
 def test_a_cpu_that_is_not_this_one_is_not_run(monkeypatch):
     monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", lambda: {"avx2": False})
     built = build(plan_of(script(TWO_STAGES), target="haswell"))

@@ -14,6 +14,10 @@ from kit.experiment import Experiment
 from kit.lab import launch
 
 _REINSTALL = "run `make`, or install the kit again with pip"
+_NO_SCRIBBLING = (
+    "without glibc, freed memory keeps its values, so a run that reads it may be right by luck; "
+    "the trace still shows the fault, but a reproducer may pass"
+)
 
 
 def lab(arguments: Namespace) -> int:
@@ -45,6 +49,8 @@ def _checks() -> Iterator[tuple[str, str]]:
             yield "ok", f"{package} {metadata.version(package)}"
         except metadata.PackageNotFoundError:
             yield "broken", f"{package} is not installed; {_REINSTALL}"
+    if platform.libc_ver()[0] != "glibc":
+        yield "note", _NO_SCRIBBLING
     for folder in {x.store.cache_folder() for x in COMPILERS.values() if x.store}:
         yield "cache", f"{folder} (MISCOMPILE_KIT_CACHE moves it)"
 

@@ -17,7 +17,7 @@ from typing import Generic, TypeVar
 
 from kit.errors import KitError, full_disk_explained
 from kit.sandbox import pool
-from kit.sandbox.messages import Ended, Failed, Item, Request, Started, kill_family
+from kit.sandbox.messages import FORKABLE, Ended, Failed, Item, Request, Started, kill_family
 
 T = TypeVar("T")
 _GRACE = 0.5  # seconds, for a job that keeps the time itself to say so
@@ -109,6 +109,8 @@ def _follow(data: Connection, lifeline: Connection, seconds: float, items: list[
 
 def start(warm: str) -> socket.socket:
     """The line to a server, which goes on warming up while the caller does other things."""
+    if not hasattr(os, "fork"):
+        raise KitError("the kit forks, which Windows cannot; use WSL or the kit's dev container")
     with _starting:
         if warm not in _servers or _servers[warm][0].poll() is not None:
             ours, theirs = socket.socketpair()
@@ -121,7 +123,7 @@ def start(warm: str) -> socket.socket:
                     [sys.executable, "-P", "-c", boot, warm],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # threads do not survive a fork
+                    env=os.environ | FORKABLE,
                     start_new_session=True,
                 )
             _servers[warm] = process, ours
@@ -129,11 +131,16 @@ def start(warm: str) -> socket.socket:
 
 
 def _fork(warm: str) -> list[Connection]:
-    pairs = [socket.socketpair() for _ in range(2)]
-    socket.send_fds(start(warm), [b"."], [theirs.fileno() for _, theirs in pairs])
-    for _, theirs in pairs:
-        theirs.close()
-    return [Connection(ours.detach()) for ours, _ in pairs]
+    """The line to a new worker, and the lifeline to its keeper."""
+    server = start(warm)
+    (data, their_data), (lifeline, their_lifeline) = socket.socketpair(), socket.socketpair()
+    with data, lifeline:
+        with their_data, their_lifeline:
+            socket.send_fds(server, [b"."], [their_data.fileno(), their_lifeline.fileno()])
+            # macOS may lose a descriptor that is closed on its way, so wait for the receipt.
+            wait([lifeline, server])  # a server is readable only when it has died
+        lifeline.recv(1)
+        return [Connection(data.detach()), Connection(lifeline.detach())]
 
 
 def _tail(folder: str) -> str:

@@ -7,6 +7,13 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 line: Connection | None = None  # in a worker, to its caller
+# The server's environment. Threads do not survive a fork, so NumPy's BLAS (Accelerate on macOS)
+# must start none, and macOS would kill a fork that first uses one of its frameworks.
+FORKABLE = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
+}
 
 
 class Request(NamedTuple):

@@ -22,7 +22,7 @@ from kit.errors import KitError, describe_exit, full_disk_explained
 from kit.sandbox import messages
 from kit.sandbox.messages import Ended, Failed, Item, Started, kill_family
 
-_AT_START = set(os.environ) - {"OPENBLAS_NUM_THREADS"}
+_AT_START = set(os.environ) - messages.FORKABLE.keys()
 _FILL_RATE = 10e9  # bytes a second; a process touches new pages more slowly than this
 
 
@@ -42,6 +42,8 @@ def main() -> None:
     gc.freeze()  # or each fork's collector would copy the whole heap
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while ends := socket.recv_fds(line, 1, 2)[1]:
+        with suppress(OSError):  # the caller may have gone
+            os.write(ends[1], b".")  # the receipt that it waits for
         _fork(lambda: _keep(*map(Connection, ends)))
         for end in ends:
             os.close(end)

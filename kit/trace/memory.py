@@ -1,6 +1,7 @@
 """The Python side of a block: its storage, and snapshots of it."""
 
 import mmap
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ _CELL = np.dtype(
     ]
 )
 _LARGEST_COVERAGE = 1 << 24  # cells
-_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # Linux's value; Python names it from 3.13
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE; macOS reserves no swap
 
 
 def zeros(count: int, dtype: object) -> Array:
