@@ -7,7 +7,6 @@ import pytest
 from tvm_help import DATA, arrays_for, build, plan_of, run, script, trace
 
 from kit.nest import language as n
-from kit.script import Script
 from kit.trace.record import Event, Flag
 from kit.trace.tracer import Tracer
 
@@ -261,6 +260,6 @@ CASES = [x for x in sorted(DATA.glob("*/program.py")) if "tvm" in x.read_text()]
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
 def test_every_stage_of_a_case_translates(path):
-    built = build(plan_of(Script.read(path)))
+    built = build(plan_of(registry.read(path)))
     for name, stage in [("scheduled", built), *built.lowering()]:
         assert any(isinstance(x, n.Store) for x in n.walk(stage.nest())), name

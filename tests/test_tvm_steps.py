@@ -13,7 +13,7 @@ import tvm
 from tvm import te
 from tvm_help import DATA, arrays_for, build, plan_of, run, script, trace
 
-from kit.compilers import Parameter, Refused, Unrunnable
+from kit.compilers import Parameter, Refused, Unrunnable, registry
 from kit.compilers.tvm import backend, live
 from kit.compilers.tvm.spelling import advice
 from kit.errors import KitError
@@ -22,7 +22,7 @@ from kit.sandbox import Limits, collect
 from kit.script import Script
 from kit.trace.record import Flag
 
-STRIDED = Script.read(DATA / "strided-producer" / "program.py")
+STRIDED = registry.read(DATA / "strided-producer" / "program.py")
 RAMP = np.arange(1024, dtype="float32")
 RAMPS = {"A": RAMP, "B": RAMP, "E": np.zeros_like(RAMP)}
 TWO_STAGES = """
@@ -192,7 +192,7 @@ def test_a_call_that_kills_the_process_is_the_last_step():
 
 
 def test_a_pass_is_a_step():
-    plan = plan_of(Script.read(DATA / "narrow-store" / "program.py"))
+    plan = plan_of(registry.read(DATA / "narrow-store" / "program.py"))
     arrays = {"A": np.array([100], "uint8"), "B": np.array([2], "float32")}
     assert run(build(plan), arrays).outputs["B"].view("uint32") == 0x40000064
     assert run(build(plan, "skip-cast"), arrays).outputs["B"] == 100
