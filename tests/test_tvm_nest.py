@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from tvm_help import DATA, arrays_for, build, plan_of, run, script, trace
 
+from kit.compilers import registry
 from kit.nest import language as n
 from kit.trace.record import Event, Flag
 from kit.trace.tracer import Tracer
