@@ -27,7 +27,7 @@ _KEYS: dict[str, type] = {
     **dict.fromkeys(["tried", "without"], list),
     **dict.fromkeys(["options", "ranges", "expected", "tolerance"], dict),
 }
-_EXPECTED = ("verdict", "step", "lowering_pass", "needs", "cause", "wrong")
+_EXPECTED = ("verdict", "step", "operation", "lowering_pass", "needs", "cause", "wrong")
 
 
 def names() -> list[str]:

@@ -41,3 +41,4 @@ class Experiment:
     case: Case | None = None
     after: Script | None = None  # a second program, which is then the only step
     as_documented: bool = False  # nothing that the case fixes has been changed
+    notes: tuple[str, ...] = ()  # for the report

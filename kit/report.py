@@ -9,7 +9,7 @@ import numpy as np
 
 from kit.diagnosis import blame, explain, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis, diagnose
-from kit.diagnosis.investigation import investigate
+from kit.diagnosis.several import deciding
 from kit.diagnosis.why import Explanation
 from kit.errors import KitError, unknown
 from kit.evidence.comparison import Comparison
@@ -17,6 +17,7 @@ from kit.evidence.records import Stage
 from kit.experiment import Experiment
 from kit.files import write_whole
 from kit.nest.language import Array
+from kit.subject import split
 from kit.trace.record import Trace
 from kit.views import terminal
 
@@ -34,7 +35,7 @@ class Report:
 
     @staticmethod
     def _of(experiment: Experiment) -> "Report":
-        return Report(diagnose(investigate(experiment)))
+        return Report(deciding(split(experiment)))
 
     @property
     def verdict(self) -> str:
@@ -49,12 +50,17 @@ class Report:
     @property
     def steps(self) -> list[str]:
         """The steps that are on."""
-        return list(self._diagnosis.steps)
+        return self._diagnosis.base.plan.outer(self._diagnosis.steps)
 
     @property
     def step(self) -> str | None:
         """The step after which the program goes wrong for good."""
-        return blame.step(self._diagnosis)
+        return blame.outer_step(self._diagnosis)
+
+    @property
+    def operation(self) -> str | None:
+        """Where inside that step, such as which operation of a transform script."""
+        return blame.operation(self._diagnosis)
 
     @property
     def lowering_pass(self) -> str | None:
@@ -64,7 +70,7 @@ class Report:
     @property
     def needs(self) -> list[str]:
         """Steps that still go wrong together, none of which can be dropped."""
-        return list(blame.needs(self._diagnosis))
+        return self._diagnosis.base.plan.outer(blame.needs(self._diagnosis))
 
     @property
     def cause(self) -> str | None:
@@ -102,7 +108,7 @@ class Report:
     @property
     def stages(self) -> list[str]:
         """source, each step that is on, then each lowering pass that changed something."""
-        return [stage.name for stage in stages.every(self._diagnosis)]
+        return self._diagnosis.base.plan.outer(x.name for x in stages.every(self._diagnosis))
 
     def without(self, *steps: str) -> "Report":
         """The report on the same experiment with these steps off too."""
@@ -170,7 +176,7 @@ class Report:
         outputs = [
             {"name": x.name, "size": x.size, "wrong": x.wrong} for x in self.outputs.values()
         ]
-        keys = ("verdict", "compiler", "step", "lowering_pass", "needs", "cause")
+        keys = ("verdict", "compiler", "step", "operation", "lowering_pass", "needs", "cause")
         head = {"format": FORMAT} | {key: getattr(self, key) for key in keys}
         head["compared"] = self.compared
         return head | {"outputs": outputs, "summary": self.summary, "notes": self.notes}
@@ -193,9 +199,9 @@ class Report:
     def _stage(self, name: str | None) -> Stage:
         if name is None:
             return stages.focus(self._diagnosis)
-        for stage in stages.every(self._diagnosis):
-            if stage.name == name:
-                return stage
+        operations = self._diagnosis.base.plan.inner([name])
+        if named := [x for x in stages.every(self._diagnosis) if x.name in operations]:
+            return named[-1] if operations != [name] else named[0]
         raise unknown("stage", name, self.stages)
 
 

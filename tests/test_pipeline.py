@@ -80,7 +80,7 @@ $ timeout 10 ../bin/mlir-cpu-runner -O3 out.mlir -e func1 -entry-point-result=vo
 Unranked Memref base@ = 0x55 rank = 1 offset = 0 sizes = [2] strides = [1] data =
 [1,  2]
 ```""".replace("\n", line_end)
-    assert parse(text) == Pipeline((FUSE, TILE, CSE), "func1", ("--allow-unregistered-dialect",))
+    assert parse(text) == Pipeline((FUSE, TILE, CSE), "func1", ("--allow-unregistered-dialect",), 3)
 
 
 @pytest.mark.parametrize(
@@ -91,9 +91,9 @@ Unranked Memref base@ = 0x55 rank = 1 offset = 0 sizes = [2] strides = [1] data 
         "mlir-opt <a.mlir -cse >>b; ./a.out",
         "mlir-opt a.mlir\n  -cse\n| mlir-runner\n  -entry-point-result=void",
         r"C:\llvm\bin\mlir-opt.exe C:\bugs\a.mlir --cse",
-        "// RUN: mlir-opt %s -cse -split-input-file | FileCheck %s --check-prefix=A",
+        "// RUN: mlir-opt %s -cse -verify-diagnostics | FileCheck %s --check-prefix=A",
         "me@box:~/llvm$ build/bin/my-opt a.mlir -cse",
-        "a.mlir -cse | mlir-runner -O3",
+        "a.mlir -cse | mlir-runner -O0",
         "-o out --mlir-print-ir-after cse -cse --mlir-disable-threading --debug-only=x --debug",
     ],
 )

@@ -97,6 +97,7 @@ class Step:
     note: str = ""  # a caveat for the report
     misuse: str = ""  # a sentence, if its documentation leaves to the caller what goes wrong here
     unchecked: str = ""  # a sentence, if the kit could not see a mistake of this step
+    within: str = ""  # the pass of which it is one operation; the public names speak of that
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ class Plan:
     payload: Any = None  # the backend's own
     source_name: str = "the source"  # what a sentence calls that text
     signed_zeros: bool = False  # the language promises the sign of a zero
+    notes: tuple[str, ...] = ()  # for the report, on how the file was read
     one_of_two: bool = False  # so each mention of a line must say which text it counts in
 
     def line(self, number: int) -> int:
@@ -139,6 +141,15 @@ class Plan:
         named = _Line(number)
         named.file = self.source_name
         return named
+
+    def outer(self, names: Iterable[str]) -> list[str]:
+        """The same steps, with each pass in the place of its operations."""
+        within = {step.name: step.within for step in self.steps}
+        return list(dict.fromkeys(within.get(name) or name for name in names))
+
+    def inner(self, names: Iterable[str]) -> list[str]:
+        """The same steps, with its operations in the place of each pass that has them."""
+        return [x for k in names for x in [y.name for y in self.steps if y.within == k] or [k]]
 
     def kind(self, output: str) -> OutputKind:
         """A parameter can be called `print#2` too, if two of them are called `print`."""

@@ -48,6 +48,15 @@ def step(d: Diagnosis) -> str | None:
     return d.steps[guilty - 1] if guilty else None
 
 
+def outer_step(d: Diagnosis) -> str | None:
+    """The public `step`: the guilty one, or the pass of which that is an operation."""
+    return (guilty := step(d)) and d.base.plan.outer([guilty])[0]
+
+
+def operation(d: Diagnosis) -> str | None:
+    return step(d) if step(d) != outer_step(d) else None
+
+
 @remembered
 def refused(d: Diagnosis) -> str | None:
     """The step at which the compiler gave up or died."""

@@ -67,6 +67,7 @@ def diagnose(
 ) -> Diagnosis:
     """By default, the steps that are off are the experiment's own."""
     without = investigation.experiment.without if without is None else without
+    without = investigation.base.plan.inner(without)
     for name in without:
         if name not in investigation.steps and investigation.base.plan.payload is not None:
             raise unknown("step", name, investigation.steps)

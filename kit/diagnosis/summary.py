@@ -13,9 +13,10 @@ _COUNTED = (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT, Verdict.RIGHT)
 # What a case folder can state, and how each is measured.
 FACTS: dict[str, Callable[[Diagnosis], Any]] = {
     "verdict": lambda d: d.verdict.value,
-    "step": blame.step,
+    "step": blame.outer_step,
+    "operation": blame.operation,
     "lowering_pass": blame.lowering_pass,
-    "needs": lambda d: list(blame.needs(d)),
+    "needs": lambda d: d.base.plan.outer(blame.needs(d)),
     "cause": lambda d: (cause := explain.cause(d)) and cause.value,
     "wrong": lambda d: sum(x.wrong for x in d.outputs.values()),
 }
@@ -26,7 +27,8 @@ def headline(d: Diagnosis, blamed: bool = True) -> str:
     at_fault = d.verdict == Verdict.SOURCE_AT_FAULT
     lead = "The source is at fault" if at_fault else d.verdict.capitalize()
     if blamed and (place := blame.step(d) or blame.refused(d) or blame.lowering_pass(d)):
-        lead += f" at {place}"
+        (outer,) = d.base.plan.outer([place])
+        lead += f" at {place}" if outer == place else f" at {outer}, in {place}"
     if d.verdict in _COUNTED:
         return f"{lead}: {_cells(d)}."
     # A compiler's own message may begin in lower case.
@@ -89,6 +91,7 @@ def _who(d: Diagnosis) -> Iterator[str]:
 
 def notes(d: Diagnosis) -> Iterator[str]:
     evidence = d.evidence
+    yield from (*d.experiment.notes, *d.base.plan.notes)
     if d.experiment.case and d.experiment.case.status == "reconstructed":
         yield "This is a reconstruction of a bug that has been fixed."
     for name, reason in d.evidence.dropped.items():
@@ -152,8 +155,8 @@ def _only_slightly_wrong(d: Diagnosis) -> bool:
 
 def drift(d: Diagnosis) -> str:
     """How a case's documented result differs from the measured one; empty if it does not."""
-    case = d.experiment.case
-    if not case or not d.experiment.as_documented or set(d.without) != set(d.experiment.without):
+    case, off = d.experiment.case, set(d.base.plan.inner(d.experiment.without))
+    if not case or not d.experiment.as_documented or set(d.without) != off:
         return ""
     if d.verdict == Verdict.UNDECIDED:  # a limit on a busy machine says nothing about the case
         return ""

@@ -83,7 +83,10 @@ def _steps(d: Diagnosis) -> Iterator[str]:
         role = blame.role(d, step.name)
         role = f"<- {role}" if step.name == blame.step(d) else role
         box = "[x]" if step.name in d.steps else "[ ]"
-        yield f"  {box} {step.name:{max(len(x.name) for x in steps)}}  {role}".rstrip()
+        if step.within and step.name == d.base.plan.inner([step.within])[0]:
+            yield f"  {step.within}:"
+        name = f"{step.name:{max(len(x.name) for x in steps)}}"
+        yield f"{'    ' if step.within else '  '}{box} {name}  {role}".rstrip()
 
 
 def _why(d: Diagnosis) -> str:

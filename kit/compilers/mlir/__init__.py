@@ -1,7 +1,7 @@
 """MLIR: steps are passes of the real mlir-opt, and runs are the real runner's."""
 
 from kit.compilers import Compiler
-from kit.compilers.mlir import releases
+from kit.compilers.mlir import experiments, releases
 from kit.script import Script
 
 _SAMPLE = """
@@ -23,4 +23,5 @@ COMPILER = Compiler(
     suffix=".mlir",
     store=releases,
     releases=releases.RELEASES,
+    split=experiments.split,
 )

@@ -5,24 +5,36 @@ import shlex
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from kit.compilers import Plan, Refused, Reordering, Run, Stage, Unrunnable, within_recursion_limit
+from kit.compilers import (
+    Plan,
+    Refused,
+    Reordering,
+    Run,
+    Stage,
+    Step,
+    Unrunnable,
+    numbered,
+    within_recursion_limit,
+)
 from kit.compilers.mlir import (
     edits,
+    experiments,
     harness,
     ir,
     lowering,
     misuse,
     opt,
-    pipeline,
     releases,
     runner,
     source,
     steps,
+    transform,
 )
+from kit.compilers.mlir.pipeline import Pass
 from kit.compilers.mlir.program import Program
 from kit.compilers.mlir.translate import translate
 from kit.compilers.mlir.translate.scf import order_matters
@@ -47,20 +59,21 @@ def plan(
         pasted = functions.call("passes", {"release": toolchain.version})
     if not isinstance(pasted, str | None):
         raise KitError(f"{path}: for MLIR, passes() returns text, such as '--canonicalize --cse'")
-    parsed = pipeline.parse(pasted or "")
+    parsed = experiments.only_pipeline(text, path, pasted)
     generic = source.generic(toolchain, text, parsed.flags, path)
     entry = source.entry(text, generic, experiment.entry or parsed.entry)
     passes = steps.anchored(toolchain, parsed.passes)
     parameters, settings = source.parameters(entry, experiment.options, given)
     own = next(lowering.recipes(generic, toolchain.version, parameters))
-    misuses = misuse.find(toolchain, text, parsed.flags, passes)
-    described = steps.describe(passes, own, misuses, "reference" in functions)
-    by_step = {step.name: each for step, each in zip(described, passes, strict=True)}
+    by_step = dict(zip(numbered(x.name for x in passes), passes, strict=True))
+    printed = partial(opt.call, toolchain, text, *parsed.flags, *transform.FORM)
+    scripts = transform.scripts(by_step, lambda: printed().text)
+    described = steps.describe(passes, scripts, own, "reference" in functions)
     file = path if path.lower().endswith(".mlir") else "program.mlir"
-    payload = Program(toolchain, generic, entry, by_step, parsed.flags, file)
+    payload = Program(toolchain, generic, entry, by_step, parsed.flags, file, scripts, parsed.level)
     name = Path(path).name if file == path else "the MLIR text"
     signed_zeros = not re.search(r"#arith\.fastmath<[^>]*(nsz|fast)", generic)
-    return Plan(
+    made = Plan(
         "mlir",
         toolchain.version,
         text,
@@ -70,7 +83,19 @@ def plan(
         payload,
         name,
         signed_zeros,
+        notes=() if experiment.after else tuple(experiments.notes(text, parsed)),
     )
+    return replace(made, steps=tuple(_with_misuses(made)))
+
+
+def _with_misuses(plan: Plan) -> Iterator[Step]:
+    whole = Build(plan, [x.name for x in plan.steps])
+    said = cache(lambda count: whole.apply(count).said)
+    for k, step in enumerate(plan.steps):
+        # An operation that runs another sequence answers for all that the file holds.
+        calls = "@" in step.text if step.within else transform.INTERPRETER in step.text
+        text = plan.source if calls else step.text
+        yield replace(step, misuse=misuse.find(text, partial(said, k), partial(said, k + 1)))
 
 
 def standing_in(plan: Plan, source: Plan) -> Plan:
@@ -104,16 +129,22 @@ class Build:
     """One call of mlir-opt applies the steps. The rest is on demand."""
 
     def __init__(self, plan: Plan, names: Sequence[str]) -> None:
-        self.plan, self.names = plan, list(names)
+        self.plan = plan
         self.program: Program = plan.payload
-        self.passes = [self.program.passes[name] for name in names]
+        self.dropped = dict(self.program.scripts.dropped(names))
+        self.names = [name for name in names if name not in self.dropped]
+        self.passes = self.passes_of(self.names)
         self.traceable = lowering.traceable(self.names)
-        self.dropped: Mapping[str, str] = {}
+
+    def passes_of(self, names: Sequence[str]) -> list[Pass]:
+        return [self.program.passes[name] for name in self.plan.outer(names)]
 
     def apply(self, count: int, *flags: str) -> opt.Outcome:
         """The source after its first `count` steps."""
-        passes = opt.pipeline(x.text for x in self.passes[:count])
-        return self.call(self.plan.source, passes, *flags)
+        applied, scripts = self.names[:count], self.program.scripts
+        off = scripts.off(applied, self.names).values()
+        passes = opt.pipeline(x.text for x in self.passes_of(applied))
+        return self.call(scripts.without(off) if off else self.plan.source, passes, *flags)
 
     def call(self, text: str, *arguments: str) -> opt.Outcome:
         return opt.call(self.program.toolchain, text, *self.program.flags, *arguments)
@@ -144,7 +175,8 @@ class Build:
         """Blames the step that ends the shortest prefix to fail."""
         after = cache(lambda k: self.result if k == len(self.names) - 1 else self.apply(k + 1))
         k = bisect_left(range(len(self.names)), True, key=lambda k: after(k).status != 0)
-        return steps.refusal(self.program.toolchain, self.names[k], self.passes[k], after(k))
+        (culprit,) = self.passes_of([self.names[k]])
+        return steps.refusal(self.program.toolchain, self.names[k], culprit, after(k))
 
     def text(self) -> str:
         return self.apply(len(self.names)).text.rstrip() + "\n"
@@ -190,10 +222,12 @@ class Build:
         _ = self.module
 
     def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
-        return runner.run(self.module, self.plan, sets)
+        return runner.run(self.module, self.plan, sets, self.program.level)
 
     def unoptimised(self) -> "Build":
-        return self  # the runner does not optimise
+        if not self.program.level:
+            return self
+        return Build(replace(self.plan, payload=replace(self.program, level=0)), self.names)
 
     def reorderings(self) -> Iterator[Reordering]:
         if any(map(order_matters, (module := self.traced[0]).inside())):
@@ -204,4 +238,6 @@ class Build:
 
     def commands(self) -> str:
         passes = opt.pipeline(x.text for x in self.passes)
-        return shlex.join(["mlir-opt", self.program.file, *self.program.flags, passes])
+        command = shlex.join(["mlir-opt", self.program.file, *self.program.flags, passes])
+        off = self.program.scripts.off(self.names, self.names)
+        return f"# Delete from the script: {', '.join(off)}\n{command}" if off else command

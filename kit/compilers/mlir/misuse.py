@@ -1,30 +1,22 @@
 """Transforms that, by their own documentation, leave it to the caller whether they are legal."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 
-from kit.compilers.mlir import opt
-from kit.compilers.mlir.pipeline import Pass
-from kit.compilers.mlir.releases import Toolchain
+_UNSAFE = r"tiling is not thread safe at axis #(\d+)"
 
 
-def find(
-    toolchain: Toolchain, source: str, flags: Sequence[str], passes: Sequence[Pass]
-) -> list[str]:
-    """For each pass, a sentence if it applies such a transform."""
+def find(text: str, before: Callable[[], str], after: Callable[[], str]) -> str:
+    """A sentence, if a step applies such a transform.
 
-    def misuse(position: int) -> str:
-        if passes[position].name != "transform-interpreter":
-            return ""
-        so_far = opt.pipeline(x.text for x in passes[: position + 1])
-        said = opt.call(toolchain, source, *flags, so_far).said if "forall" in source else ""
-        if found := re.search(r"tiling is not thread safe at axis #(\d+)", said):
+    `text` is the part of a script that it runs. The others give what mlir-opt says up to the step.
+    """
+    if "tile_using_forall" in text and (axes := re.findall(_UNSAFE, after())):
+        for axis in axes[len(re.findall(_UNSAFE, before())) :]:
             return (
                 f"tile_using_forall leaves it to the caller to tile only parallel axes, and "
-                f"mlir-opt warns that axis {found[1]} is not one."
+                f"mlir-opt warns that axis {axis} is not one."
             )
-        if re.search(r"^[^/\n]*transform\.loop\.fuse_sibling", source, re.MULTILINE):
-            return "fuse_sibling leaves it to the caller to fuse only loops that are independent."
-        return ""
-
-    return [misuse(position) for position in range(len(passes))]
+    if re.search(r"^[^/\n]*transform\.loop\.fuse_sibling", text, re.MULTILINE):
+        return "fuse_sibling leaves it to the caller to fuse only loops that are independent."
+    return ""

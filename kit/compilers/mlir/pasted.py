@@ -7,6 +7,7 @@ and a backslash in a Windows path is no escape.
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from kit.compilers import DEEPEST
 from kit.errors import KitError
@@ -19,25 +20,40 @@ _PROMPT = re.compile(
     re.MULTILINE,
 )
 _BETWEEN_WORDS = re.compile(
-    r"(?P<redirection>(?:\d?>>?|&>>?|<)&?[ \t]*)|(?P<end>[|&;\n])|[^\S\n]+|(?:#|// ).*"
+    r"(?P<redirection>(?:\d?>>?|&>>?|<)&?[ \t]*)|(?P<end>\|[|&]?|[&;\n])|[^\S\n]+|(?:#|// ).*"
 )
 
 
-def commands(text: str) -> list[list[str]]:
-    """The words of each command, without their quotes, redirections and comments."""
+@dataclass
+class Command:
+    words: list[str] = field(default_factory=list)  # without their quotes
+    piped: bool = False  # it reads what the command before it prints
+    stdin: str = ""  # the files of its redirections
+    stdout: str = ""
+
+
+def commands(text: str) -> list[Command]:
     text = _tidy(text)
-    found: list[list[str]] = [[]]
-    position, redirected = 0, False
+    found = [Command()]
+    position, redirection = 0, ""
     while position < len(text):
+        last = found[-1]
         if gap := _BETWEEN_WORDS.match(text, position):
-            position, redirected = gap.end(), gap.lastgroup == "redirection"
-            if gap.lastgroup == "end":
-                found.append([])
+            position, redirection = gap.end(), (gap["redirection"] or "").strip()
+            if gap["end"]:  # a pipe may end one line, or begin the next
+                piped = gap["end"] in ("|", "|&") or (last.piped and not last.words)
+                found.append(Command(piped=piped))
             continue
         word, position = _word(text, position)
-        if word and not redirected:
-            found[-1].append(word)
-    return [words for words in found if words]
+        if re.fullmatch(r"\(.*-opt\s.*\)", word, re.DOTALL):  # a subshell, or diff <(…) <(…)
+            found += commands(word[1:-1])
+        elif redirection == "<":
+            last.stdin = word
+        elif redirection in (">", ">>", "1>", "&>"):
+            last.stdout = word
+        elif word and not redirection:
+            last.words.append(word)
+    return [command for command in found if command.words]
 
 
 def split_outside_brackets(text: str) -> Iterator[str]:

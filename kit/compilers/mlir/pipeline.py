@@ -1,38 +1,54 @@
-"""Reads the text of `--passes`: flags, a textual pipeline, or a whole command from a bug report."""
+"""Reads the text of `--passes`: flags, a textual pipeline, or whole commands from a bug report."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from kit.compilers.mlir.pasted import commands, split_outside_brackets, unquote
+from kit.compilers.mlir.pasted import Command, commands, split_outside_brackets, unquote
 from kit.errors import KitError
 
+SPLIT_MARKER = "// -----"
 _MODULE = "builtin.module"
 _NAME = r"[A-Za-z_][\w.-]*"
 # Some passes end in -opt too, so another project's driver is known only by its path.
 _OPT = re.compile(r"(?:(?:.*[/\\])?mlir-opt(?:-[\w.]+)?|.*[/\\][\w-]+-opt)(?:\.exe)?")
-_RUNNER = re.compile(r"(?:.*[/\\])?(?:mlir-(?:cpu-)?runner|lli)(?:-[\d.]+)?(?:\.exe)?")
+_RUNNER = re.compile(
+    r"(?:.*[/\\])?(?:mlir-(?:cpu-)?runner|%?lli|llc|opt|clang(?:\+\+)?)(?:-[\d.]+)?(?:\.exe)?"
+    r"|%(?:mcr|lli)_\w+"  # as MLIR's own tests call it for another CPU
+)
 _OTHER_PROGRAM = re.compile(
-    r"(?:.*[/\\])?(?:mlir-translate|llc|opt|clang(?:\+\+)?|gcc|FileCheck|cat|cd|diff|echo|export"
+    r"(?:.*[/\\])?(?:mlir-translate|gcc|FileCheck|cat|cd|diff|echo|export"
     r"|grep|head|set|tail|tee)(?:-[\d.]+)?(?:\.exe)?"
 )
 # `NAME=…` and `timeout 10` come before a program's name. Capitals tell NAME from a pass.
 _ASSIGNMENT = re.compile(r"[A-Z_][A-Z\d_]*=.*", re.DOTALL)
 _WRAPPERS = {"env", "gdb", "lldb", "nice", "not", "stdbuf", "sudo", "time", "timeout", "valgrind"}
-_VARIABLE_OPT = re.compile(r"\$\{?\w*opt\w*\}?", re.IGNORECASE)
+_VARIABLE_OPT = re.compile(r"\$\{?\w*opt\w*\}?|%[\w-]*opt", re.IGNORECASE)
 _FILE = re.compile(r".*\.mlir(?:bc)?|.*[/\\].*|[%$].*|-+")
 
-# mlir-opt's own flags. The first kind changes what it accepts; the rest, only what it prints.
-_KEPT = re.compile(r"allow-unregistered-dialect|verify-each")
+# mlir-opt's own flags. The first kind changes what it accepts or does, and is passed on. The second
+# gives it another job. The third changes only what it prints.
+_KEPT = re.compile(
+    r"allow-unregistered-dialect|verify-each|load-(?:pass|dialect)-plugin|irdl-file"
+    r"|mlir-very-unsafe-disable-verifier-on-parsing"
+)
+_REFUSED = re.compile(
+    r"h|help(?:-list)?(?:-hidden)?|version|list-passes|show-dialects|run-reproducer"
+    r"|mlir-debug-counter|mlir-enable-debugger-hook"
+)
 _DROPPED = re.compile(
     r"mlir-.*|debug|debug-.*|print-ir-(?:after|before|module)\b.*|color|dump-pass-pipeline|o"
-    r"|emit-bytecode.*|log-actions-to|no-implicit-module|output-split-marker|split-input-file"
-    r"|stats|threads|verify-(?:diagnostics|roundtrip)"
+    r"|emit-bytecode.*|elide-resource-data-from-bytecode|(?:log|profile)-actions-to|remarks?-.*"
+    r"|log-mlir-actions-filter|no-implicit-module|output-split-marker|print-pipeline-passes"
+    r"|stats|threads|verify-(?:diagnostics|roundtrip|region-info)"
     # No release has these two passes, and the kit does their work itself.
     r"|test-transform-dialect-erase-schedule|test-lower-to-llvm"
 )
 _TAKES_VALUE = re.compile(
-    r"o|debug-only|threads|log-actions-to|mlir-print-ir-(?:after|before|tree-dir)"
+    r"o|debug-only|threads|\w+-actions-(?:to|filter)|mlir-print-ir-(?:after|before|tree-dir)"
+    r"|load-\w+-plugin|irdl-file|output-split-marker|emit-bytecode-version"
     r"|mlir-.*-(?:larger|display|level)|mlir-generate-reproducer|mlir-.*-crash-reproducer"
 )
 
@@ -56,85 +72,178 @@ class Pass:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """The passes in order, the runner's entry function, and the flags that mlir-opt should keep."""
+    """What a chain of commands does to the program, on its way from the file to the runner."""
 
-    passes: tuple[Pass, ...]
-    entry: str | None = None
-    flags: tuple[str, ...] = ()
+    passes: tuple[Pass, ...] = ()
+    entry: str | None = None  # the runner's
+    flags: tuple[str, ...] = ()  # for mlir-opt
+    level: int = 0  # the runner's -O
+    marker: str = ""  # at which -split-input-file cuts
+
+    @property
+    def text(self) -> str:
+        """A command that `parse` reads as this pipeline."""
+        split = [f"--split-input-file={self.marker}"] if self.marker else []
+        passes = f"--pass-pipeline={_MODULE}({','.join(x.text for x in self.passes)})"
+        runner = [f"-O{self.level}", *(["-e", self.entry] if self.entry else [])]
+        opt = shlex.join(["mlir-opt", *self.flags, *split])
+        return f"{opt} {passes} | mlir-runner {shlex.join(runner)}"
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Commands of which each reads what the one before it wrote."""
+
+    pipeline: Pipeline
+    start: int  # the number that came with its first command
+    origin: str  # the file that it starts from, if it names one
+    filters: tuple[str, ...] = ()  # other programs that the text has gone through
+    edited_by: tuple[str, ...] = ()  # those of them that came before an mlir-opt
+    calls: tuple[int, ...] = ()  # of mlir-opt and the runner, by their place among the commands
 
 
 def parse(text: str) -> Pipeline:
-    """Parse what was given to `--passes`. Nothing in it is ever run."""
-    passes: list[Pass] = []
-    flags: list[str] = []
-    entry = None
-    for program, words in _calls(text):
-        if program == "runner":
-            entry = _entry(words) or entry
-        elif program != "other":
-            for item in _arguments(iter(words), bare_names=program == "passes"):
-                if isinstance(item, Pass):
-                    passes.append(item)
-                elif item not in flags:
-                    flags.append(item)
-    return Pipeline(tuple(passes), entry, tuple(flags))
+    """The one pipeline in a text. Nothing in it is ever run."""
+    first, *others = [x.pipeline for x in chains(enumerate(commands(text)))] or [Pipeline()]
+    if others:
+        raise KitError("the passes hold several independent commands; keep one")
+    return first
 
 
-def _calls(text: str) -> list[tuple[str, list[str]]]:
-    """Each command as "opt", "runner", "other" or just "passes", with its arguments."""
-    named = [_call(words) for words in commands(text)]
-    whole_command = any(program == "opt" for program, _ in named)
-    calls: list[tuple[str, list[str]]] = []
-    for program, words in named:
-        if program:
-            calls.append((program, words))
-        elif calls and re.match(r"--?[a-z]", words[0]):  # a line that lost its backslash
-            calls[-1][1].extend(words)
-        elif not whole_command:  # else it is some other program, or pasted output
-            calls.append(("passes", words))
+def chains(numbered: Iterable[tuple[int, Command]], all_programs: bool = False) -> list[Chain]:
+    """Follows pipes and files from command to command. Equal pipelines count once.
+
+    With `all_programs`, a command never begins with a bare pass.
+    """
+    made: list[Chain] = []
+    files: dict[str, Chain] = {}
+    last = None
+    for place, (number, program, command) in enumerate(_calls(numbered, all_programs)):
+        words = command.words
+        outputs = [
+            command.stdout,
+            *_values("o", words),
+            *(words[1:] if words[:1] == ["tee"] else ()),
+        ]
+        operands = _operands(program, command)
+        read = next(filter(None, (_writer(x, files) for x in operands)), None)
+        if read is None and ((command.piped and not operands) or program == "passes"):
+            read = last
+        if read is None and program == "runner" and made and not all_programs:
+            read = made[-1]  # reports often leave out how its file was saved
+        last = read or Chain(Pipeline(), number, next(iter(operands), ""))
+        if program == "other":
+            last = replace(last, filters=(*last.filters, *words[:1]))
+        else:
+            extended = _extended(last.pipeline, program, words)
+            edited_by = last.edited_by if program == "runner" else last.filters
+            last = replace(last, pipeline=extended, edited_by=edited_by, calls=(*last.calls, place))
+            made.append(last)
+        files |= {x.removeprefix("./"): last for x in outputs if x and x != "-"}
+    continued = {call for chain in made for call in chain.calls[:-1]}
+    ends = [x for x in made if x.calls[-1] not in continued]
+    return list({(x.pipeline, x.origin): x for x in ends}.values())
+
+
+def _calls(
+    numbered: Iterable[tuple[int, Command]], all_programs: bool
+) -> list[tuple[int, str, Command]]:
+    """Each command as "opt", "runner", "other" or just "passes"."""
+    named = [(k, x, *_call(x.words, all_programs)) for k, x in numbered]
+    whole_command = all_programs or any(program == "opt" for _, _, program, _ in named)
+    calls: list[tuple[int, str, Command]] = []
+    for number, command, program, words in named:
+        if not program and calls and re.match(r"--?[a-z]", words[0]):  # it lost its backslash
+            before = calls[-1][2]
+            before.words, before.stdout = before.words + words, before.stdout or command.stdout
+        else:  # beside whole commands, an unknown word is some other program, or pasted output
+            program = program or ("other" if whole_command else "passes")
+            calls.append((number, program, replace(command, words=words)))
     return calls
 
 
-def _call(words: list[str]) -> tuple[str | None, list[str]]:
+def _call(words: list[str], all_programs: bool) -> tuple[str | None, list[str]]:
     wrapped = words[0].rpartition("/")[2] in _WRAPPERS or _ASSIGNMENT.fullmatch(words[0])
     for position, word in enumerate(words if wrapped else words[:1], start=1):
         if _ASSIGNMENT.fullmatch(word):
             continue
-        if _OPT.fullmatch(word) or _VARIABLE_OPT.fullmatch(word):
+        if _OPT.fullmatch(f"./{word}" if all_programs else word) or _VARIABLE_OPT.fullmatch(word):
             return "opt", words[position:]
         if _RUNNER.fullmatch(word):
             return "runner", words[position:]
-    if wrapped or _OTHER_PROGRAM.fullmatch(words[0]):
-        return "other", []
-    return None, words
+    return "other" if wrapped or _OTHER_PROGRAM.fullmatch(words[0]) else None, words
 
 
-def _entry(words: list[str]) -> str | None:
-    for word, following in zip(words, [*words[1:], None], strict=False):
-        if found := re.fullmatch(r"--?(?:e|entry-point|entry-function)(?:=(.+))?", word):
-            return found[1] or following
-    return None
+def _operands(program: str, command: Command) -> list[str]:
+    """The words that may name a file which the command reads."""
+    words = command.words
+    if program == "opt":
+        arguments = _arguments(iter(words), bare_names=False)
+        found = [str(x) for x in arguments if isinstance(x, _File)]
+        # mlir-opt takes one file, so beside it a variable stands for flags.
+        unknown = [x for x in found if re.match(r"\$|%(?!/?[sStTp](?![a-z]))", x) and found[1:]]
+        if hidden := [x for x in found if x.startswith("@")] + unknown:
+            raise KitError(f"the kit cannot know what {hidden[-1]} stands for; write it out")
+        return [x for x in [*found, command.stdin] if x.strip("-")]
+    pairs = pairwise(words if program == "other" else ["", *words])
+    found = [x for before, x in pairs if x[0] != "-" and not re.fullmatch(r"--?[eo]", before)]
+    return [
+        x for x in [*found, command.stdin] if re.search(r"[./%$]", x) or (not command.piped and x)
+    ]
+
+
+def _writer(file: str, files: dict[str, Chain]) -> Chain | None:
+    """A report may call a file `next` in one line and `next.mlir` in the following."""
+    near = files.get(file.removesuffix(".mlir"))
+    return files.get(file.removeprefix("./")) or (near if near and near.origin != file else None)
+
+
+def _values(names: str, words: list[str]) -> list[str]:
+    """Those of a flag, given as `-e main` or as `--e=main`."""
+    flags = ((re.fullmatch(rf"--?(?:{names})(?:=(.+))?", x), y) for x, y in pairwise([*words, ""]))
+    return [flag[1] or following for flag, following in flags if flag]
+
+
+def _extended(before: Pipeline, program: str, words: list[str]) -> Pipeline:
+    if program == "runner":
+        entry = next(iter(_values("e|entry-point|entry-function", words)), before.entry)
+        levels = [int(x[-1]) for x in words if re.fullmatch(r"--?O=?[0-3]", x)]
+        return replace(before, entry=entry, level=max([before.level, *levels]))
+    passes, flags, marker = [*before.passes], [*before.flags], before.marker
+    for item in _arguments(iter(words), bare_names=program == "passes"):
+        if isinstance(item, Pass):
+            passes.append(item)
+        elif item.startswith("--split-input-file"):
+            marker = item.partition("=")[2] or SPLIT_MARKER
+        elif not isinstance(item, _File) and item not in flags:
+            flags.append(item)
+    return replace(before, passes=tuple(passes), flags=tuple(flags), marker=marker)
+
+
+class _File(str):
+    """An argument that is neither a pass nor a flag."""
 
 
 def _arguments(words: Iterator[str], bare_names: bool) -> Iterator[Pass | str]:
-    """The passes among mlir-opt's arguments, and the flags worth keeping."""
+    """The passes among mlir-opt's arguments, the flags worth keeping, and the files."""
     for word in words:
         flag = re.fullmatch(rf"--?({_NAME})(?:=(.*))?", word, re.DOTALL)
         if flag is None:
-            if not _is_file(word, bare_names):
-                yield from _top_level(word)
+            yield from [_File(word)] if _is_file(word, bare_names) else _top_level(word)
             continue
         name, value = flag.groups()
+        if value is None and _TAKES_VALUE.fullmatch(name):
+            value = next(words, None)
         if name in ("pass-pipeline", "p"):
             if not (pipeline := value or next(words, "")):
                 raise KitError(f"{word} needs a pipeline, such as builtin.module(canonicalize)")
             yield from _top_level(pipeline)
-        elif _KEPT.fullmatch(name):
-            yield f"--{word.lstrip('-')}"
+        elif _KEPT.fullmatch(name) or name == "split-input-file":
+            yield f"--{name}" if value is None else f"--{name}={value}"
+        elif _REFUSED.fullmatch(name):
+            raise KitError(f"--{name} is a flag of mlir-opt that the kit cannot pass on; drop it")
         elif not _DROPPED.fullmatch(name):
             yield Pass(name, _options(value or ""))
-        elif value is None and _TAKES_VALUE.fullmatch(name):
-            next(words, None)
 
 
 def _is_file(word: str, bare_names: bool) -> bool:

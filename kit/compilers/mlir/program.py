@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kit.compilers.mlir.pipeline import Pass
 from kit.compilers.mlir.releases import Toolchain
+from kit.compilers.mlir.transform import Scripts
 from kit.compilers.mlir.types import Type
 
 
@@ -20,6 +21,8 @@ class Program:
     toolchain: Toolchain
     generic: str  # the source, in the form of opt.GENERIC
     entry: Entry
-    passes: Mapping[str, Pass]  # by the name of their step
+    passes: Mapping[str, Pass]  # by the name of their step, or of the one that they are within
     flags: tuple[str, ...]
     file: str  # what a command should call the source
+    scripts: Scripts
+    level: int  # the runner's -O

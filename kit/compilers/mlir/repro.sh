@@ -49,7 +49,7 @@ lower() {
 run() {
   GLIBC_TUNABLES=glibc.malloc.perturb=165:glibc.malloc.tcache_count=0 LLVM_DISABLE_SYMBOLIZATION=1 \
     $(command -v timeout >/dev/null && echo timeout @@seconds) \
-    "$runner" -e @@start --entry-point-result=void --shared-libs="$libraries" "$work/lowered.mlir" \
+    "$runner" $2 -e @@start --entry-point-result=void --shared-libs="$libraries" "$work/lowered.mlir" \
     >"$work/printed"
   status=$?
   LC_ALL=C sed 's/base@ = 0x[0-9a-f]* //; s/offset = [0-9]* //; s/strides = \[[^]]*\] //' \
@@ -62,7 +62,7 @@ lower "$here/program.mlir"
 run expected || give_up "the program does not run even without the passes"
 opt "$passes" "$here/program.mlir" -o "$work/transformed.mlir"
 lower "$work/transformed.mlir"
-run got || {
+run got @@level || {
   [ $status = 1 ] && give_up "the runner cannot run the transformed program"
   echo "miscompiled: it dies or hangs"
   exit 1

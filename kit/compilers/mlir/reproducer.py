@@ -38,6 +38,7 @@ def files(
         "lowering": opt.pipeline([*recipe.passes, *lowering.TO_LLVM]),
         "edits": "\n".join(f"s~{pattern}~{replacement}~g" for pattern, replacement in needed),
         "entry": entry.name,
+        "level": f"-O{program.level}" if program.level else "",
         "start": "repro_main" if driven else entry.name,
         # The runner prints six digits.
         "rtol": max([experiment.rtol or 0, *(1e-2 if x.itemsize == 2 else 1e-4 for x in floats)]),

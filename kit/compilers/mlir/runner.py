@@ -24,14 +24,14 @@ _NOT_RUN = -1
 _FLOAT = re.compile(rb"-?\d+\.\d+(?:[eE][-+]\d+)?")
 
 
-def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
+def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int) -> Iterator[Run]:
     distinct = sets if plan.parameters else sets[:1]
     with ExitStack() as stack:
         files = [stack.enter_context(TemporaryFile()) for _ in distinct]
         for file, arrays in zip(files, distinct, strict=True):
             file.write(_image(plan, arrays))
             file.flush()
-        outcome = _call(module, plan, [file.fileno() for file in files])
+        outcome = _call(module, plan, [file.fileno() for file in files], level)
         printed = iter(outcome.text.encode("latin-1").split(harness.END_OF_SET))
         for file, arrays in zip(files, distinct, strict=True):
             file.seek(0)
@@ -39,12 +39,14 @@ def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]]) -> Iterato
             yield from [result] * (len(sets) // len(distinct))
 
 
-def _call(module: str, plan: Plan, files: list[int]) -> opt.Outcome:
+def _call(module: str, plan: Plan, files: list[int], level: int) -> opt.Outcome:
     toolchain = plan.payload.toolchain
     flags = [f"--shared-libs={path}" for path in toolchain.libraries]
-    if "@mlirAsyncRuntime" in module:  # only an explicit level splits coroutines
+    if level or "@mlirAsyncRuntime" in module:  # only an explicit level splits coroutines
+        flags.append(f"-O{level}")
+    if "@mlirAsyncRuntime" in module:
         runtime = sorted(toolchain.libraries[0].parent.glob("libmlir_async_runtime.*"))[:1]
-        flags += ["-O0", *(f"--shared-libs={path}" for path in runtime)]
+        flags += [f"--shared-libs={path}" for path in runtime]
     done = subprocess.run(
         [toolchain.runner, "-e", "kit_main", "--entry-point-result=void", *flags],
         input=harness.with_main(module, files, harness.layout(plan)[1]).encode(),

@@ -39,6 +39,8 @@ def generic(toolchain: releases.Toolchain, source: str, flags: Sequence[str], pa
     if max(accumulate(1 if x == "{" else -1 for x in braces), default=0) > DEEPEST:
         raise KitError(f"{path}: regions are nested beyond the limit of {DEEPEST} deep")
     outcome = opt.call(toolchain, source, *flags, *opt.GENERIC)
+    if ignored := re.search(r"Failed to load \w+ from '.*'", outcome.said):  # and it goes on
+        raise KitError(f"{ignored[0]}; is it a plugin built for MLIR {toolchain.version}?")
     if not outcome.status:
         return outcome.text
     line = source.split("\n")[outcome.place - 1] if outcome.place else ""

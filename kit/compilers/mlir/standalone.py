@@ -1,6 +1,7 @@
 """An experiment as one .mlir file: the IR just before its last pass, if that can be had."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -23,12 +24,17 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
     names |= {f"{x.name}_dim{k}": f"{names[x.name]}_dim{k}" for x in plan.parameters
               for k in range(len(x.shape))}  # fmt: skip
     for done in reversed(range(max(1, len(steps)))):
+        before, passes = built.names[:done], built.passes_of(built.names[done:])
+        if set(plan.outer(before)) & set(plan.outer(built.names[done:])):
+            continue  # a script cannot be taken up in its middle
+        runner = f" | mlir-runner -O{program.level}" if program.level else ""
         outcome = built.apply(done, *_PLAIN)
         if not outcome.status:
             yield replace(
                 experiment,
                 script=Script("program.mlir", outcome.text.rstrip() + "\n", "mlir"),
-                passes=" ".join([*program.flags, *(x.text for x in built.passes[done:])]),
+                passes=" ".join([*map(shlex.quote, program.flags), *(x.text for x in passes)])
+                + runner,
                 without=(),
                 entry=None if program.entry.name == "main" else program.entry.name,
                 release=release,

@@ -9,6 +9,7 @@ from kit.compilers import Crashed, Refused, Step, numbered
 from kit.compilers.mlir import lowering, opt, pipeline
 from kit.compilers.mlir.pipeline import Pass
 from kit.compilers.mlir.releases import Toolchain
+from kit.compilers.mlir.transform import Scripts
 
 _IN_FUNCTIONS = ("func.func",)
 # Passes for any kind of function, which mlir-opt does not nest. Naming these saves a search.
@@ -41,7 +42,7 @@ def _anchors(toolchain: Toolchain, names: list[str]) -> dict[str, tuple[str, ...
 
 
 def describe(
-    passes: Sequence[Pass], own: lowering.Recipe, misuses: Sequence[str], has_reference: bool
+    passes: Sequence[Pass], scripts: Scripts, own: lowering.Recipe, has_reference: bool
 ) -> tuple[Step, ...]:
     """`own` is how the kit itself lowers the source."""
     names, unchecked = [x.name for x in passes], ""
@@ -50,14 +51,16 @@ def describe(
             "the kit itself needs these steps to trace the source, so their mistakes would be on "
             "both sides; define reference()"
         )
-    steps = []
+    steps: list[Step] = []
     for position, (name, each) in enumerate(zip(numbered(names), passes, strict=True)):
         note = ""
         if _shared(each, own):
             note = "not checked, since the kit itself needs that to trace the source"
         elif position >= lowering.traceable(names):
             note = "checked by runs alone, since the tracer stops before the lowering to LLVM"
-        steps.append(Step(name, each.text, note, misuses[position], unchecked))
+        script = scripts.by_pass.get(name, {})
+        inside = [Step(k, x.text, note, within=name) for k, x in script.items()]
+        steps += inside or [Step(name, each.text, note, unchecked=unchecked)]
     return tuple(steps)
 
 
@@ -76,6 +79,10 @@ def refusal(toolchain: Toolchain, step: str, culprit: Pass, outcome: opt.Outcome
         return Crashed(f"mlir-opt died ({outcome.reason})", step)
     release = f"MLIR {toolchain.version}"
     if "does not refer to a registered pass" in outcome.said:
+        flags = opt.call(toolchain, "", "--help-hidden").text
+        if re.search(rf"^  --?{re.escape(culprit.name)}[ =\[]", flags, re.MULTILINE):
+            problem = f"--{culprit.name} is no pass but a flag, which the kit does not pass on"
+            return Refused(f"{problem}; `--without {step}` drops it", step)
         near = _near(culprit.name, list(_catalogue(toolchain)))
         return Refused(
             f"{release} has no pass {culprit.name}{near}; `--without {step}` drops it", step
