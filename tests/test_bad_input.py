@@ -133,6 +133,15 @@ def test_other_nesting_too_deep_to_trace_is_judged_by_runs():
     assert any("nested this deep" in note for note in report.notes)
 
 
+def test_a_script_that_never_gave_a_program_still_has_a_page(tmp_path):
+    (tmp_path / "mine.py").write_text("import os\ndef program(): os.abort()")
+    report = kit.check(tmp_path / "mine.py")
+    report.save(tmp_path / "page.html")
+    assert "died before any step" in (tmp_path / "page.html").read_text("utf-8")
+    with pytest.raises(KitError, match="died before any step"):
+        report.ir()
+
+
 def test_a_case_file_nested_too_deep(tmp_path):
     (tmp_path / "program.mlir").write_text(TWICE)
     (tmp_path / "case.toml").write_text(f"format = 1\ntried = {'[' * 9000}{']' * 9000}")

@@ -44,6 +44,8 @@ class Investigation:
         """The last record that a function of jobs/ yields for the baseline and `args`."""
 
         def make() -> JobResult[Any]:
+            if self.base.plan.payload is None:  # the script ended before it gave a program
+                return JobResult([])
             result = run_job(self.experiment, f"jobs.{job}", self.base, *args)
             return replace(result, items=result.items[-1:])
 

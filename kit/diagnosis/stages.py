@@ -42,6 +42,8 @@ def listings(d: Diagnosis) -> Listings:
 
 
 def recording(d: Diagnosis, stage: Stage) -> Recording:
+    if d.base.plan.payload is None:
+        return Recording(stage.name, problem=d.reason)
     result = d.investigation.ask("record.record", stage, d.evidence.number, d.races)
     found: Recording = next(iter(result.items), Recording(stage.name))
     if result.stop == "died":
