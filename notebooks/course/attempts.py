@@ -3,6 +3,7 @@
 import inspect
 import json
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 Signature = list[tuple[tuple[int, ...], str]]  # the shape and the type of each parameter
 _MOST_PRINTED = 20_000  # characters
+_KEEP_PARAMETERS = (
+    "Put the parameters back as they were, and change only the body. You may rename them."
+)
 
 
 def described(answer: object) -> str:
@@ -77,7 +81,7 @@ def _dtype(kind: Any) -> str:
 
 
 def require_signature(names: Sequence[str], got: Signature, wanted: Signature) -> None:
-    hint = "Put the parameters back as they were, and change only the body. You may rename them."
+    hint = _KEEP_PARAMETERS
     if len(got) != len(wanted):
         raise Miss(f"The function has {len(got)} parameters, and should have {len(wanted)}.", hint)
     for name, ours, due in zip(names, got, wanted, strict=True):
@@ -167,9 +171,15 @@ def with_mlir(text: object, **settings: Any) -> "Report":
     return report
 
 
-def mlir_parameters(text: object, wanted: Signature) -> list[str]:
-    """The names that the learner gave to the parameters."""
-    blocks = [x for x in with_mlir(text).trace("source").blocks if x.kind == "argument"]
-    names = [x.name for x in blocks]
-    require_signature([f"%{x}" for x in names], [(x.shape, x.dtype) for x in blocks], wanted)
-    return names
+def mlir_parameters(text: object, wanted: Sequence[str]) -> list[str]:
+    """The names that the learner gave to the parameters, which must have these types."""
+    code = re.sub(r"//.*", "", text) if isinstance(text, str) else ""
+    aliases = dict(re.findall(r"(![\w$.]+)\s*=\s*(\S+)", code))
+    code = re.sub(r"![\w$.]+", lambda x: aliases.get(x[0], x[0]), code)
+    headers = re.findall(r"func\.func\s+(?:\w+\s+)?(@[\w$.]+)\s*\(([^)]*)\)", code)
+    uncalled = (x for name, x in headers if not re.search(rf"call\s+{re.escape(name)}\b", code))
+    found = re.findall(r"%([\w$.-]+):([^,{]+)", "".join(next(uncalled, "").split()))
+    if [kind for _, kind in found] != list(wanted):
+        with_mlir(text)  # MLIR's own complaint comes first
+        raise Miss(f"The parameters must keep their types: {', '.join(wanted)}.", _KEEP_PARAMETERS)
+    return [name for name, _ in found]

@@ -40,7 +40,7 @@ def first_mlir(text: str) -> str:
         general = "You need three operations: the constant dense<3>, arith.subi and arith.muli."
         return next((hint for got, hint in mistakes if np.array_equal(got, wrong.got)), general)
 
-    a, b = mlir_parameters(text, [((4,), "int32")] * 2)
+    a, b = mlir_parameters(text, ["tensor<4xi32>"] * 2)
     report = with_mlir(text, reference=lambda **x: {"result#0": (x[a] - x[b]) * 3})
     require_outputs(report, ["result#0"])
     require_right(report, advise)
@@ -49,7 +49,7 @@ def first_mlir(text: str) -> str:
 
 @exercise("aim")
 def aim(text: str) -> str:
-    names = mlir_parameters(text, [((1, 4), "int32")] * 3)
+    names = mlir_parameters(text, ["tensor<1x4xi32>"] * 3)
     results = [f"result#{k}" for k in range(3)]
 
     def reference(**rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -82,14 +82,15 @@ def aim(text: str) -> str:
 
 @exercise("free-once")
 def free_once(text: str) -> str:
-    flag, x, y, z = mlir_parameters(text, [((), "bool"), *[((4,), "int32")] * 3])
+    flag, x, y, z = mlir_parameters(text, ["i1", *["memref<4xi32>"] * 3])
     for wanted in True, False:
         context = f"With {flag} = {str(wanted).lower()}:"
 
         def reference(**given: np.ndarray) -> dict[str, np.ndarray]:
             return {y: given[x] if given[flag] else given[y], z: given[x]}
 
-        inputs = {flag: np.array(wanted), y: np.int32([-1, -2, -3, -4])}
+        rows = np.random.default_rng(int(wanted)).permutation(np.int32(range(10, 22)))
+        inputs = {flag: np.array(wanted), **dict(zip((x, y, z), rows.reshape(3, 4), strict=True))}
         report = with_mlir(text, inputs=inputs, reference=reference)
         require_outputs(report, [y, z])
         require_right(report, "Keep both copies as they were, and move only the dealloc.", context)
@@ -124,7 +125,7 @@ def _require_fast_copies(report: Any, context: str, *outputs: str) -> None:
 
 @exercise("safe-fusion")
 def safe_fusion(text: str) -> str:
-    (times,) = mlir_parameters(text, [((5,), "int32")])
+    (times,) = mlir_parameters(text, ["memref<5xi32>"])
     signed = np.random.default_rng(0).integers(-(10**6), 10**6, 5, "int32")
     for row in np.int32([30, 32, 35, 39, 44]), signed:
         due = {times: row - row[0]}
