@@ -28,8 +28,10 @@ test: $(READY)
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/kit setup
 	$(BIN)/pytest -n 2 tests
+	rm -rf build/lessons && $(BIN)/python -m kit.lessons build/lessons
 	$(BIN)/pytest -n 2 --dist loadfile --nbval --nbval-current-env \
-		--nbval-sanitize-with tests/nbval.cfg notebooks/*.ipynb
+		--nbval-sanitize-with tests/nbval.cfg build/lessons/00_start_here.ipynb \
+		build/lessons/gallery.ipynb build/lessons/solutions
 
 # About an hour of one core. It tries the conformance table on MLIR 22 too, if Debian's is installed.
 soak: $(READY)

@@ -74,7 +74,7 @@ for name in tvm_cases + mlir_cases:
 
 # %% [markdown]
 # If you see six rows, your set-up works. If not, run `kit doctor` in a terminal (File → New →
-# Terminal): it says what is missing. Lessons 01 to 04 need no MLIR.
+# Terminal): it says what is missing. Lessons 01 to 04b need no MLIR.
 #
 # | word | meaning |
 # | --- | --- |
@@ -88,19 +88,22 @@ for name in tvm_cases + mlir_cases:
 #
 # | lesson | the question | minutes |
 # | --- | --- | --- |
-# | [01 Loops and schedules](01_loops_and_schedules.ipynb) | What is done to my loops? | 35 |
-# | [02 The interval that was not full](02_the_interval.ipynb) | Why those 945 cells? | 40 |
+# | [01 Loops and schedules](01_loops_and_schedules.ipynb) | What is done to my loops? | 40 |
+# | [02 The interval that was not full](02_the_interval.ipynb) | Why those 945 cells? | 45 |
 # | [03 One byte out of four](03_one_byte.ipynb) | How does 100 become 2.0000238? | 20 |
-# | [04 Is it really the compiler?](04_is_it_the_compiler.ipynb) | Whose bug is it? | 45 |
+# | [04 Is it really the compiler?](04_is_it_the_compiler.ipynb) | Whose bug is it? | 35 |
+# | [04b Floats](04b_floats.ipynb) | A fault, or only rounding? | 25 |
 # | [05 Two outputs swapped](05_two_outputs_swapped.ipynb) | How do I read MLIR? | 35 |
 # | [06 A copy that was freed](06_a_freed_copy.ipynb) | Which pass, and which release? | 40 |
 # | [07 Dependences](07_dependences.ipynb) | When may loops change their order? | 45 |
 # | [08 Reductions](08_reductions.ipynb) | What can go wrong in a sum? | 40 |
 # | [09 Your own bug](09_your_own_bug.ipynb) | How do I find and report one? | 40 |
+# | [10 Mysteries](10_mysteries.ipynb) | Can I find the cause alone? | 60 |
 # | [Gallery](gallery.ipynb) | What else is there? | |
 #
 # Each lesson asks you to predict before you look, and has exercises that check themselves on the
-# real compiler. Solved versions are in the folder `solutions`.
+# real compiler. Results after the first question appear only when you run the boxes. The folder
+# `solutions` has each lesson solved, with all its pictures.
 #
-# A lesson opens with saved results, and a still picture where an explorer will be. To keep the
-# suspense, begin with Edit → Clear Outputs of All Cells.
+# Your edits are never overwritten. If a lesson that you have edited gets a new version, `kit lab`
+# puts that beside it, with `.new` in its name.

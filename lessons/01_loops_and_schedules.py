@@ -2,13 +2,15 @@
 # # 01 · Loops and schedules
 #
 # To see what a compiler did wrong, you must know what it looks like when it goes right. Nothing is
-# miscompiled in this lesson. In about 35 minutes you will learn to:
+# miscompiled in this lesson. In about 40 minutes you will learn to:
 #
 # - turn a line of NumPy into a TVM program, and run it;
-# - change the order of its work with `split` and `reorder`;
+# - change the order of its work with `split` and `reorder`, and see what that gains;
 # - move one computation into another with `compute_inline` and `compute_at`.
 
 # %% tags=["given"]
+import timeit
+
 import numpy as np
 import tvm
 from tvm.script import tirx as T
@@ -40,6 +42,7 @@ np.array_equal(b, a * 2)
 # %% [markdown]
 # TVM's language for loops is *TensorIR*. (An IR, or intermediate representation, is a program as a
 # compiler holds it.) It looks like Python, but TVM reads the function and Python never runs it.
+# Each TensorIR program in this course has its NumPy twin beside it.
 
 
 # %% tags=["given"]
@@ -53,6 +56,10 @@ def double(A: T.Buffer((4, 4), "int32"), B: T.Buffer((4, 4), "int32")):
                 B[vi, vj] = A[vi, vj] * 2
 
 
+def double_in_numpy(A):
+    return {"B": A * 2}
+
+
 # %% [markdown]
 # | you see | it means |
 # | --- | --- |
@@ -61,7 +68,8 @@ def double(A: T.Buffer((4, 4), "int32"), B: T.Buffer((4, 4), "int32")):
 # | `T.sblock("B")` | a *block*: a named piece of work, which can be moved about |
 # | `T.axis.spatial(4, i)` | an *axis* of the block: it has 4 values, and this time it is `i` |
 #
-# *Spatial* is a promise that each value of the axis makes a cell of its own, in any order.
+# *Spatial* is a *promise*: something that you tell the compiler, and that it believes without
+# checking. It says that each value of the axis makes a cell of its own, so that any order will do.
 #
 # Compile it to machine code, and call it. The target `llvm` means this computer's processor.
 
@@ -73,22 +81,61 @@ result.numpy()
 
 # %% [markdown]
 # `kit.check` does the same on several sets of inputs, in a separate process that is free to crash.
-# A `reference` tells it, in NumPy, what the answer should be.
+# Give it the NumPy twin as the `reference`, and it knows what the answer should be.
 
 # %%
-kit.check(double, reference=lambda A: {"B": A * 2}).verdict
+kit.check(double, reference=double_in_numpy).verdict
 
 # %% [markdown]
-# ## A schedule changes the order
+# ## Why anyone schedules
 #
-# On large arrays the order of the work decides the speed, since a processor is quickest with data
-# that it has just used. A *schedule* is a list of steps that change the order and must leave the
-# answer alone. `reorder` puts loops in the order that you name, outermost first.
+# Here is the same program on 2048 × 2048 cells, with its loops the other way round: it works column
+# by column. (`T.grid` is short for nested loops, and `T.axis.remap("SS", …)` for two spatial axes.)
+
+
+# %%
+@T.prim_func(s_tir=True)
+def large(A: T.Buffer((2048, 2048), "int32"), B: T.Buffer((2048, 2048), "int32")):
+    for j, i in T.grid(2048, 2048):
+        with T.sblock("B"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            B[vi, vj] = A[vi, vj] * 2  # NumPy: B = A * 2
+
+
+# %% [markdown]
+# A *schedule* is a list of *steps* that change the order of the work, and must leave the answer
+# alone. The step `reorder` puts loops in the order that you name, outermost first.
+
+# %%
+sch = tvm.s_tir.Schedule(large)
+j, i = sch.get_loops("B")  # the loops around block B, outermost first
+sch.reorder(i, j)
+
+
+# %%
+def time_of(program):
+    run = tvm.compile(program, target="llvm")
+    A, B = (tvm.runtime.tensor(np.ones((2048, 2048), "int32")) for _ in range(2))
+    return f"{1000 * min(timeit.repeat(lambda: run(A, B), number=1, repeat=5)):.1f} ms"
+
+
+print("no schedule: ", time_of(large))
+print("with reorder:", time_of(sch.mod))
+
+# %% [markdown]
+# The work is the same, and only its order differs. A row lies side by side in memory, and a
+# processor fetches neighbouring cells together. Going down a column wastes most of each fetch.
+# Gains of this size are why people schedule.
+#
+# ## Seeing the order
+#
+# Back to 4 × 4, where we can draw every cell. For `kit.check`, write the schedule as a function of
+# `sch`.
 
 
 # %%
 def by_columns(sch):
-    i, j = sch.get_loops("B")  # the loops around block B, outermost first
+    i, j = sch.get_loops("B")
     sch.reorder(j, i)
 
 
@@ -96,8 +143,9 @@ columns = kit.check(double, by_columns)
 columns.figure("order")
 
 # %% [markdown]
-# Each dot is one cell's work, and its number is its turn. A *dependence* would be a pair of dots
-# that must keep their order. This program has none, so any order is right.
+# Each dot is one cell's work, and its number is its turn. If one dot needed another's result, the
+# pair would be a *dependence*, and would have to keep its order. This program has none, so any
+# order is right.
 #
 # `split` cuts one loop into an outer and an inner one. `[None, 3]` means an inner loop of 3, and as
 # many outer iterations as it takes. The 3 is called the *factor*.
@@ -124,13 +172,18 @@ course.predict("uneven-split", "?")
 threes = kit.check(double, in_threes)
 print(threes.ir())
 
+# %% [markdown] tags=["reveal"]
+# This is the program after the step, as TVM prints it. The statement has not changed. The axis `vj`
+# now gets its value from two loops, and `T.where` is a *guard*: a test that skips the iterations
+# that do not fit.
+
 # %% [markdown]
-# This is the program after the step, as TVM prints it. `T.grid(4, 2, 3)` is short for three nested
-# loops, and `T.reads` and `T.writes` are TVM's notes on the cells that the block touches.
+# TVM has added `T.reads` and `T.writes`. They declare which cells the block reads and writes, and
+# they are promises too. When a step moves a block, it looks at these lines and not at the
+# statement. If you leave them out, TVM works them out. If you write them, they must be true.
 #
-# The statement has not changed. Only the axis `vj` is fed differently, and `T.where` is a *guard*
-# that skips the iterations that do not fit. The kit draws the same nest with less to read. Its
-# line numbers count from the top of the box that holds the program: **Shift+L** shows them.
+# The kit draws the same nest with less to read. Its line numbers count from the top of the box that
+# holds the program: **Shift+L** shows them.
 
 # %%
 threes.figure("nest")
@@ -161,15 +214,20 @@ def window(A: T.Buffer((10,), "int32"), C: T.Buffer((8,), "int32")):
             C[v] = B[v] + B[v + 1] + B[v + 2]
 
 
+def window_in_numpy(A):
+    B = A * 10
+    return {"C": B[:-2] + B[1:-1] + B[2:]}
+
+
 # %% [markdown]
 # An *access* is a read or a write. In an *access plot*, time runs across and a buffer's cells
 # run down. All of `B` is written, and then it is read.
 
 # %%
-kit.check(window).figure("accesses", buffer="B")
+kit.check(window, reference=window_in_numpy).figure("accesses", buffer="B")
 
 # %% [markdown]
-# `compute_inline` does away with the buffer. The producer's formula is pasted into each place that
+# `compute_inline` removes the buffer. The producer's formula is pasted into each place that
 # read it.
 
 
@@ -181,8 +239,9 @@ def inlined(sch):
 kit.check(window, inlined).figure("nest")
 
 # %% [markdown]
-# That saves memory and repeats work. `compute_at` is the middle way. It moves the producer into one
-# of the consumer's loops, where each iteration makes just the cells that it is about to need.
+# That saves memory, but each cell of `B` is now computed up to three times. `compute_at` repeats
+# less work, and still saves memory. It moves the producer into one of the consumer's loops, where
+# each iteration makes just the cells that it is about to need.
 
 
 # %%
@@ -215,28 +274,35 @@ tiled.figure("accesses", buffer="B")
 writes = course.writes(tiled, "B")
 writes, int(writes.sum())
 
+# %% [markdown] tags=["reveal"]
+# Each tile of `C` reads six cells of `B`, so `B[4]` and `B[5]` are made twice. Nobody told TVM
+# that. It worked the range out from the indices `v`, `v + 1` and `v + 2`. In the next lesson, such
+# a range is the cause of a bug.
+
 # %% [markdown]
-# Nobody told TVM that a tile needs six cells of `B`. It worked that range out from the indices `v`,
-# `v + 1` and `v + 2`. Remember this: the next lesson turns on such a range.
-#
 # ## Lowering
 #
 # After your steps, TVM makes rewrites of its own on the way to machine code. Each rewrite is a
 # *pass*, and together they are the *lowering*. The program after any step or pass is a *stage*.
+#
+# TVM runs dozens of passes. Each looks for one pattern, and most find nothing to do in a small
+# program. A pass that changed nothing cannot be at fault, so the kit lists only those that changed
+# something.
 
 # %%
 tiled.stages
 
 # %% [markdown]
 # Two of these passes save memory. `PlanAndUpdateBufferAllocationLocation` moves the allocation of
-# `B` into the tile loop, and `CompactBufferAllocation` shrinks it to the six cells that a tile
-# uses. Here is the result, once the next pass has tidied the indices.
+# `B` into the tile loop, and `CompactBufferAllocation` shrinks it to the cells that one tile uses.
+# Here is the result, once the next pass has tidied the indices.
 
 # %%
 tiled.figure("nest", stage="StmtSimplify")
 
 # %% tags=["claim"]
-assert (tiled.verdict, writes.sum()) == ("right", 12)
+assert (tiled.verdict, writes.tolist()) == ("right", [1, 1, 1, 1, 2, 2, 1, 1, 1, 1])
+assert kit.check(window, reference=window_in_numpy).verdict == "right"
 assert "alloc_buffer((6,)" in tiled.ir("CompactBufferAllocation")
 
 # %% [markdown]
@@ -253,7 +319,8 @@ kit.explore(tiled)
 # %% [markdown]
 # ## Exercises
 #
-# Edit the code and run it. Its last line tries your answer on the real compiler.
+# Edit the code and run it. Its last line tries your answer on the real compiler. If the answer is
+# wrong, you see where, and can unfold a hint.
 #
 # **1. Write TensorIR.** Make `steps` compute `np.diff(A)`: each cell of `D` is the next cell of `A`
 # minus this one.
@@ -262,6 +329,7 @@ kit.explore(tiled)
 # %% tags=["stub"]
 @T.prim_func(s_tir=True)
 def steps(A: T.Buffer((7,), "int32"), D: T.Buffer((6,), "int32")):
+    # NumPy: D = A[1:] - A[:-1]
     D[0] = 0  # replace this line with a loop and a block
 
 
@@ -279,17 +347,6 @@ def steps(A: T.Buffer((7,), "int32"), D: T.Buffer((6,), "int32")):
 
 course.check("differences", steps)
 
-
-# %% tags=["mistake"] says="A[-1]"
-@T.prim_func(s_tir=True)
-def steps(A: T.Buffer((7,), "int32"), D: T.Buffer((6,), "int32")):
-    for i in range(6):
-        with T.sblock("D"):
-            v = T.axis.spatial(6, i)
-            D[v] = A[v] - A[v - 1]
-
-
-course.check("differences", steps)
 
 # %% [markdown]
 # **2. Tile a nest.** Schedule `double` so that it fills `B` in 2 × 2 tiles, in these turns:
@@ -322,15 +379,6 @@ def two_by_two(sch):
 course.check("tiles", double, two_by_two)
 
 
-# %% tags=["mistake"] says="Turn 3 writes B[0, 2]"
-def two_by_two(sch):
-    i, j = sch.get_loops("B")
-    sch.split(i, [None, 2])
-    sch.split(j, [None, 2])
-
-
-course.check("tiles", double, two_by_two)
-
 # %% [markdown]
 # **3. Trade work for memory.** Schedule `window` so that, after lowering, `B` has exactly 4 cells.
 
@@ -353,14 +401,6 @@ def four_cells(sch):
 
 course.check("four-cells", window, four_cells)
 
-
-# %% tags=["mistake"] says="6 cells"
-def four_cells(sch):
-    (i,) = sch.get_loops("C")
-    sch.compute_at("B", sch.split(i, [None, 4])[0])
-
-
-course.check("four-cells", window, four_cells)
 
 # %% [markdown]
 # ## What to remember

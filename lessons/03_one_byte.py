@@ -19,6 +19,7 @@ from tvm.script import tirx as T
 
 import course
 import kit
+from course.pictures import cell_bytes
 
 # %% [markdown]
 # ## The symptom
@@ -30,7 +31,7 @@ import kit
 # %%
 @T.prim_func(s_tir=True)
 def copy(A: T.Buffer((1,), "uint8"), B: T.Buffer((1,), "float32")):
-    B[0] = A[0]
+    B[0] = A[0]  # NumPy: B[:] = A
 
 
 # %% [markdown]
@@ -60,17 +61,24 @@ course.predict("old-zero", "?")
 # %%
 copy_100_over(0.0).outputs["B"].got
 
+# %% [markdown] tags=["reveal"]
+# A tiny number, and not the same as before. The result depends on the old value that the store
+# should have replaced. So some of the old value must survive.
+
 # %% [markdown]
-# The result depends on what it should have replaced. Some of the old value must survive.
-#
 # ## One cell's story
 #
 # Look at the bytes. Each is two hexadecimal digits, and 100 is `64`. They are in memory order: on
 # x86 and Arm machines the least significant byte comes first.
 
 # %%
-for value in np.uint8(100), np.float32(100), np.float32(2), report.outputs["B"].got[0]:
-    print(f"{value.dtype!s:8}{value!s:11}{value.tobytes().hex(' ')}")
+got = report.outputs["B"].got[0]
+cell_bytes(
+    "The faulty store",
+    ("A[0]", np.uint8(100), 0),
+    ("B[0] before", np.float32(2), 0),
+    ("B[0] after", got, 1),
+)
 
 # %% [markdown]
 # The wrong value is 2.0 with its first byte replaced by `64`. That byte holds the last binary
@@ -83,7 +91,7 @@ cell
 
 # %% [markdown]
 # The trace keeps track of each byte, so it sees this directly. Untick `skip-cast` to get today's
-# TVM. If you read C, turn the step on again, and find the one-byte store in the tab **C**.
+# TVM.
 
 # %%
 kit.explore(report)
@@ -92,14 +100,24 @@ kit.explore(report)
 # ## The rule that was broken
 #
 # **A stored value must have the type of its cell.** A *cast* converts a value to another type, and
-# makes new bytes: `64` becomes `00 00 c8 42`. The old TVM made no cast, and took the store's width
+# makes new bytes. The old TVM made no cast, and took the store's width
 # from the value. The reconstruction gets the same effect through a view.
 
 # %%
 print(report.ir("skip-cast"))
 
 # %% [markdown]
+# With the cast, the store writes all four bytes, and nothing of the old value is left. Both rows
+# below come from real runs.
+
+# %%
+cured = report.without("skip-cast").outputs["B"].got[0]
+cell_bytes("B[0], before and after the cure", ("with no cast", got, 1), ("with the cast", cured, 4))
+
+# %% [markdown]
 # ## The cure: an error or a cast?
+#
+# A compiler that meets a store of the wrong type has two choices.
 #
 # | | for | against |
 # | --- | --- | --- |
@@ -116,7 +134,7 @@ print(report.ir("skip-cast"))
 course.predict("error-or-cast", "?")
 
 # %% [markdown]
-# Here is our `copy` as TVM read it. We wrote no cast.
+# Here is our `copy` as TVM read it.
 
 # %%
 print(copy)
@@ -131,15 +149,18 @@ try:
 except TypeError as error:
     print(error)
 
-# %% [markdown]
-# A person who mixes types most likely means a conversion, and gets one. A pass that mixes them most
+# %% [markdown] tags=["reveal"]
+# TVM chose both. It put a cast into our text, and it refused the store that was built directly. A
+# person who mixes types most likely means a conversion, and gets one. A pass that mixes them most
 # likely has a bug, and is stopped.
 
 # %% tags=["claim"]
 assert report.outputs["B"].got.tobytes() == cell.tobytes() == bytes.fromhex("64000040")
 assert 0 < copy_100_over(0.0).outputs["B"].got[0] < 1e-40
 assert 'T.Cast("float32"' in str(copy)
-assert report.without("skip-cast").outputs["B"].got[0] == 100
+assert cured == 100
+stores = [report.trace(stage).outputs["B"].written_bytes[0] for stage in ("skip-cast", "source")]
+assert stores == [0b0001, 0b1111]
 
 # %% [markdown]
 # ## Exercises
@@ -161,19 +182,17 @@ course.check("hidden-store", old)
 # A test that reuses the output of an earlier, right run does just this. That is why the kit fills
 # outputs with a recognisable pattern before each run, unless you give their contents.
 
-# %% tags=["mistake"] says="B[0]"
-course.check("hidden-store", 0.0)
-
 # %% [markdown]
 # **2. A cast that comes too late.** `total` should add two rows of 8-bit pixels, as floats. TVM
-# casts at the store, and yet bright pixels come out wrong. Mend it with `T.Cast("float32", ...)`.
+# casts at the store, and yet bright pixels come out wrong. Keep the types of the buffers, and mend
+# it with `T.Cast("float32", ...)`.
 
 
 # %% tags=["stub"]
 @T.prim_func(s_tir=True)
 def total(A: T.Buffer((4,), "uint8"), B: T.Buffer((4,), "uint8"), S: T.Buffer((4,), "float32")):
     for i in range(4):
-        S[i] = A[i] + B[i]
+        S[i] = A[i] + B[i]  # wanted, in NumPy: S = A.astype("float32") + B
 
 
 course.check("early-cast", total)
@@ -188,15 +207,6 @@ def total(A: T.Buffer((4,), "uint8"), B: T.Buffer((4,), "uint8"), S: T.Buffer((4
 
 course.check("early-cast", total)
 
-
-# %% tags=["mistake"] says="S[2]"
-@T.prim_func(s_tir=True)
-def total(A: T.Buffer((4,), "uint8"), B: T.Buffer((4,), "uint8"), S: T.Buffer((4,), "float32")):
-    for i in range(4):
-        S[i] = T.Cast("float32", A[i] + B[i])
-
-
-course.check("early-cast", total)
 
 # %% [markdown]
 # ## What to remember

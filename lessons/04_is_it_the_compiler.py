@@ -1,19 +1,19 @@
 # %% [markdown]
 # # 04 · Is it really the compiler?
 #
-# After two miscompiles it is tempting to blame the compiler for every wrong number. Here are three
-# in which it is innocent. In about 45 minutes you will learn to:
+# After two miscompiles it is tempting to blame the compiler for every wrong number. Here are
+# programs that were wrong before it touched them. In about 35 minutes you will learn to:
 #
 # - show that a program is wrong before any step;
 # - choose inputs that bring a hidden fault out;
-# - tell rounding from a bug.
+# - recognise a promise that a program makes and does not keep.
 #
-# The first two come from a [commit](https://github.com/uwsampl/SparseTIR/commit/8ae7b13) that mends
-# some programs of SparseTIR, a fork of TVM for sparse arrays. We have written them as plain
+# The first comes from a [commit](https://github.com/uwsampl/SparseTIR/commit/8ae7b13) that mends
+# some programs of SparseTIR, a fork of TVM for sparse arrays. We have written it as plain
 # TensorIR.
 
 # %% tags=["given"]
-import numpy as np
+import tvm
 from scipy.sparse import csr_array
 from tvm.script import tirx as T
 
@@ -34,7 +34,15 @@ graph.indptr, graph.indices
 # %% [markdown]
 # Read it as a graph: an entry in row `i` and column `j` is an *edge* that brings `X[j]` to `Y[i]`.
 # Each edge has a kind, called its *relation*, and each relation a weight matrix `W`. The sum of
-# `W[relation] @ X[j]` over a row's edges is a layer of a neural network, an *RGCN*.
+# `W[relation] @ X[j]` over a row's edges is a layer of a neural network, an *RGCN*. In NumPy:
+#
+# ```python
+# for i in range(n):
+#     for e in range(indptr[i], indptr[i + 1]):
+#         Y[i] += W[relation[e]] @ X[indices[e]]
+# ```
+#
+# And as a TensorIR nest:
 
 # %%
 rgcn = kit.check("sparse-rgcn", graph="square")
@@ -59,153 +67,117 @@ rgcn.verdict
 course.predict("past-the-end", "?")
 
 # %% [markdown]
-# Look at the reads past the end. Then set `graph` to `tall`, for a different symptom: rows that are
-# missing. Last, tick `separate_sizes`, the commit's cure: one size for `X` and another for `Y`.
+# Click a wrong cell, and see what it was made from. Then set `graph` to `tall`, for a different
+# symptom. Last, tick `separate_sizes`, the commit's cure: one size for `X` and another for `Y`.
 
 # %%
 kit.explore("sparse-rgcn", graph="wide")
 
+# %% [markdown] tags=["reveal"]
+# An index is only a distance in memory, so the program reads what lies behind `X`. There are no
+# steps to untick: the kit traces the source itself, and finds the bad read there. **A compiler owes
+# nothing to a program that reads outside its buffers.** So the verdict is `source-at-fault`.
+
 # %% [markdown]
-# There are no steps to untick. The kit traces the source itself, with no help from TVM's passes,
-# and finds the bad read there. **A compiler owes nothing to a program that reads outside its
-# buffers.** Hence the verdict `source-at-fault`.
-#
 # ## What the fix left
 #
-# A sum must start from zero, and the store that sees to it is called its *init*. In the nest above,
-# the init runs at a row's first edge. What if there is no first edge?
+# A sum must start from zero. The store that sets it to zero is called its *init*. In the nest
+# above, the init runs at a row's first edge. What if a row has no edges? Count the writes to `Y`.
 
 # %%
 empty = kit.check("sparse-rgcn", separate_sizes=True, empty_row=True)
 course.writes(empty, "Y")
 
 # %% [markdown]
-# Nothing writes row 0. The program has a second, *heterogeneous* form, in which each relation `r`
-# keeps its own list of `rows`, and each listed row its own edges, with a weight `A[e]`.
-# `starts[r] + place` is the position of a row in those lists.
+# Nothing writes row 0, so it keeps whatever was in that memory.
+#
+# The program has a second, *heterogeneous* form. Each relation `r` keeps its own list of `rows`,
+# and each listed row has its own edges, with a weight `A[e]`. In NumPy:
+#
+# ```python
+# for r in range(relations):
+#     for k in range(starts[r], starts[r + 1]):  # below, k is starts[r] + place
+#         for e in range(indptr[k], indptr[k + 1]):
+#             Y[rows[k]] += A[e] * W[r] @ X[indices[e]]
+# ```
 
 # %%
 shared = kit.check("sparse-rgcn", separate_sizes=True, hetero=True, shared_row=True)
 shared.figure("nest", stage="source")
 
 # %% [markdown]
-# In this input, row 1 has edges of both relations. So it is listed twice, and the pattern on the
-# right has five lists for four rows.
+# In this input, row 1 has edges of both relations. So it is listed twice: there are five lists of
+# edges for four rows.
 
 # %%
 shared.figure("result")
 
 # %% [markdown]
 # The row has a "first edge" in each relation, so the init runs twice and wipes out the first
-# relation's sum. No access is out of bounds, and no cell is undefined. Only a *reference*, a second
-# opinion in NumPy, can show that this is not what the author meant.
-#
-# ## A softmax that does not sum to one
-#
-# *Softmax* turns a row into positive numbers that sum to 1: `exp(a) / sum(exp(a))`. To keep `exp`
-# in range, one first subtracts the row's maximum from each `a`. That cancels out in the division.
-
-# %%
-softmax = kit.check("sparse-softmax")
-softmax.figure("nest", stage="source")
-
-# %%
-softmax.inputs["A"].reshape(2, 3).tolist()
+# relation's sum. No access is out of bounds, and no cell is undefined. Only the reference, the
+# NumPy twin, can show that this is not what the author meant.
 
 # %% [markdown]
-# **Predict.** The second row lies below −100000, where the search for the maximum starts. The
-# commit starts it at the lowest `float32` instead. Which rows are right after that?
+# ## A false promise
 #
-# - **a.** Both
-# - **b.** Only the first, which never needed the fix
-# - **c.** Neither
-
-# %%
-course.predict("softmax-fix", "?")
-
-# %%
-with np.printoptions(precision=3, suppress=True):
-    print("expected      ", softmax.outputs["Y"].expected)
-    print("at first      ", softmax.outputs["Y"].got)
-    fixed = kit.check("sparse-softmax", lowest_init=True)
-    print("after the fix ", fixed.outputs["Y"].got)
-
-# %% [markdown]
-# The NaNs were 0 / 0, and they are gone. But a second fault remains, and the first row shows it.
-# Its results are too large, all by the same factor.
-
-# %%
-ratio = fixed.outputs["Y"].got[:3] / fixed.outputs["Y"].expected[:3]
-np.log(ratio).round(3)
-
-# %% [markdown]
-# The factor is `exp(3)`, and 3 is that row's maximum. You will mend it in exercise 2.
-#
-# ## Noise
-#
-# A `float32` keeps about seven digits, and each addition rounds. So the order of a sum matters.
-
-# %%
-big, one = np.float32(1e8), np.float32(1)
-float((big + one) - big), float((big - big) + one)
-
-# %% [markdown]
-# Schedules regroup sums on purpose. This one adds a row as four partial sums, with a step that
-# lesson 08 will explain. `T.axis.reduce` marks the axis that is summed over.
+# Lesson 01 said that `T.reads` is a promise. Here is `window` again. Block `C` reads three cells of
+# `B`, but its author has declared only one.
 
 
 # %%
 @T.prim_func(s_tir=True)
-def total(A: T.Buffer((64,), "float32"), S: T.Buffer((1,), "float32")):
-    for k in range(64):
-        with T.sblock("S"):
-            vk = T.axis.reduce(64, k)
-            with T.init():
-                S[0] = T.float32(0)
-            S[0] = S[0] + A[vk]
+def window(A: T.Buffer((10,), "int32"), C: T.Buffer((8,), "int32")):
+    # NumPy: B = A * 10, and C = B[:-2] + B[1:-1] + B[2:]
+    B = T.sblock_alloc_buffer((10,), "int32")
+    for i in range(10):
+        with T.sblock("B"):
+            v = T.axis.spatial(10, i)
+            B[v] = A[v] * 10
+    for i in range(8):
+        with T.sblock("C"):
+            v = T.axis.spatial(8, i)
+            T.reads(B[v])  # false
+            T.writes(C[v])
+            C[v] = B[v] + B[v + 1] + B[v + 2]
 
 
-def four_sums(sch):
-    (k,) = sch.get_loops("S")
-    sch.rfactor(sch.split(k, [None, 4])[1], 0)
+def in_tiles(sch):
+    tile, _ = sch.split(sch.get_loops("C")[0], [None, 4])
+    sch.compute_at("B", tile)
 
-
-tenths = {"A": np.full(64, 0.1, "float32")}
-noisy = kit.check(total, four_sums, inputs=tenths)
-print(noisy.outputs["S"].expected, noisy.outputs["S"].got, noisy.verdict)
 
 # %% [markdown]
-# The two differ, neither is exactly 6.4, and the verdict is `right`. The trace works out how much
-# rounding error the source's own arithmetic can gather, and the kit allows a small multiple of
-# that. Demand equality, with a relative and an absolute tolerance of 0, and you get a false alarm.
+# `compute_at` believes the promise. It makes four cells of `B` for each tile, where six are read.
 
 # %%
-strict = kit.check(total, four_sums, inputs=tenths, rtol=0, atol=0)
-strict.verdict
+sch = tvm.s_tir.Schedule(window)
+in_tiles(sch)
+print(sch.mod["main"])
 
 # %% [markdown]
-# When in doubt, try small whole numbers, which floats add exactly. Noise goes away, and a lost or
-# doubled term does not.
+# The step spoils the answer, but it did what it was told. **A broken promise is the program's
+# fault.** The kit checks each promise against the trace of the source, before it blames a step.
 
 # %%
-whole = {"A": np.arange(1, 65, dtype="float32")}
-exact = kit.check(total, four_sums, inputs=whole, rtol=0, atol=0)
-exact.verdict
+promised = kit.check(window, in_tiles)
+print(promised.verdict, promised.cause)
+print(promised.summary)
 
 # %% tags=["claim"]
-assert [x.verdict for x in (rgcn, noisy, exact, strict)] == ["right"] * 3 + ["miscompiled"]
+assert rgcn.verdict == "right"
+assert kit.check("sparse-rgcn", graph="wide").verdict == "source-at-fault"
 assert course.writes(empty, "Y")[0].tolist() == [0, 0]
 assert shared.outputs["Y"].differs.any(axis=1).tolist() == [False, True, False, False]
-assert fixed.outputs["Y"].wrong == 6
-assert np.allclose(np.log(ratio), 3)
-assert np.float32(6.4) not in (noisy.outputs["S"].expected[0], noisy.outputs["S"].got[0])
+assert len(shared.inputs["rows"]) == 5
+assert "ax0 in range(4)" in str(sch.mod)
+assert (promised.verdict, promised.cause) == ("source-at-fault", "broken-promise")
 
 # %% [markdown]
-# ## Exercises
+# ## Exercise
 #
-# **1. Start each sum once.** Here is the heterogeneous form, cut down to its fault. List `k` holds
-# the terms `A[e]` of row `rows[k]`. A row may have two lists, or none. Make each `Y[i]` the sum of
-# all its terms.
+# **Start each sum once.** Here is the heterogeneous form, cut down to its fault. List `k` holds the
+# terms `A[e]` of row `rows[k]`. A row may have several lists, or none, and a list may be empty.
+# Make each `Y[i]` the sum of all its terms.
 
 
 # %% tags=["stub"]
@@ -216,6 +188,7 @@ def gather(
     A: T.Buffer((6,), "int32"),
     Y: T.Buffer((3,), "int32"),
 ):
+    # wanted, in NumPy: Y = np.bincount(np.repeat(rows, np.diff(indptr)), A, minlength=3)
     for k in range(3):
         for e in range(indptr[k], indptr[k + 1]):
             if e == indptr[k]:
@@ -244,79 +217,12 @@ def gather(
 course.check("init-once", gather)
 
 
-# %% tags=["mistake"] says="Y[0]"
-@T.prim_func(s_tir=True)
-def gather(
-    rows: T.Buffer((3,), "int32"),
-    indptr: T.Buffer((4,), "int32"),
-    A: T.Buffer((6,), "int32"),
-    Y: T.Buffer((3,), "int32"),
-):
-    for k in range(3):
-        Y[rows[k]] = 0
-    for k in range(3):
-        for e in range(indptr[k], indptr[k + 1]):
-            Y[rows[k]] = Y[rows[k]] + A[e]
-
-
-course.check("init-once", gather)
-
-# %% [markdown]
-# **2. Finish the fix.** This is the softmax of one row, as the commit left it. Make it right for
-# ordinary, very low and very high rows.
-
-
-# %% tags=["stub"]
-@T.prim_func(s_tir=True)
-def one_row(A: T.Buffer((3,), "float32"), Y: T.Buffer((3,), "float32")):
-    peak = T.sblock_alloc_buffer((1,), "float32")
-    total = T.sblock_alloc_buffer((1,), "float32")
-    peak[0] = T.min_value("float32")
-    for e in range(3):
-        peak[0] = T.max(peak[0], A[e])
-    total[0] = T.float32(0)
-    for e in range(3):
-        total[0] = total[0] + T.exp(A[e] - peak[0])
-    for e in range(3):
-        Y[e] = T.exp(A[e]) / total[0]
-
-
-course.check("softmax", one_row)
-
-
-# %% tags=["solution"]
-@T.prim_func(s_tir=True)
-def one_row(A: T.Buffer((3,), "float32"), Y: T.Buffer((3,), "float32")):
-    peak = T.sblock_alloc_buffer((1,), "float32")
-    total = T.sblock_alloc_buffer((1,), "float32")
-    peak[0] = T.min_value("float32")
-    for e in range(3):
-        peak[0] = T.max(peak[0], A[e])
-    total[0] = T.float32(0)
-    for e in range(3):
-        total[0] = total[0] + T.exp(A[e] - peak[0])
-    for e in range(3):
-        Y[e] = T.exp(A[e] - peak[0]) / total[0]  # the same shift as in the sum
-
-
-course.check("softmax", one_row)
-
-
-# %% tags=["mistake"] says="-200000"
-@T.prim_func(s_tir=True)
-def one_row(A: T.Buffer((3,), "float32"), Y: T.Buffer((3,), "float32")):
-    for e in range(3):
-        Y[e] = T.exp(A[e]) / (T.exp(A[0]) + T.exp(A[1]) + T.exp(A[2]))
-
-
-course.check("softmax", one_row)
-
 # %% [markdown]
 # ## What to remember
 #
 # - Before you blame a step, check the source with no steps, against a reference.
-# - Friendly inputs hide faults. Try unequal sizes, empty rows, repeats and extreme values.
-# - A fix mends the fault that someone saw. Check again after it.
-# - A difference in the last digits of a regrouped sum is noise.
+# - Friendly inputs hide faults. Try unequal sizes, empty rows and repeats.
+# - A compiler believes what a program declares. A false declaration is the program's bug.
 #
-# Next: [05 Two outputs swapped](05_two_outputs_swapped.ipynb).
+# <a id="A-softmax-that-does-not-sum-to-one"></a><a id="Noise"></a><a id="Exercises"></a>
+# Next: [04b Floats: a fault, or only rounding?](04b_floats.ipynb), on softmax and noise.

@@ -55,11 +55,26 @@ print(kit.check(add, passes="canonicalize").ir())
 # %% [markdown]
 # The addition of zero is gone. So are our names: MLIR numbers values afresh when it prints them.
 #
+# A pass that finds nothing to do returns the program as it was, and says nothing. `cse` removes
+# repeated operations, and this program has none.
+
+# %%
+idle = kit.check(add, passes="cse")
+print(idle.verdict)
+print(idle.ir("cse"))
+
+# %% [markdown]
+# That `right` says nothing about `cse`, since the pass changed nothing. When a bug will not show,
+# first look whether the pass did anything at all.
+#
 # ## The symptom
 #
 # The bug report's program, made smaller, fills two tensors of two rows. Each row of the first
-# should be `b`, and each row of the second `a`. The Python function only offers two variations:
-# read the MLIR that is printed below it.
+# should be `b`, and each row of the second `a`. In NumPy it is `np.tile(b, (2, 1)), np.tile(a, (2,
+# 1))`.
+#
+# The Python function only builds the text, with two variations. Read the MLIR that is printed below
+# it.
 
 
 # %%
@@ -127,9 +142,11 @@ cured = [
 ]
 cured
 
+# %% [markdown] tags=["reveal"]
+# Either change makes the result right. So the bug needs two conditions: a dynamic size, and inserts
+# in another order than the outputs. A test with only one of them would pass.
+
 # %% [markdown]
-# The bug needs both a dynamic size and inserts out of order. A test with only one would pass.
-#
 # ## One cell's story
 
 # %%
@@ -160,8 +177,8 @@ inserts = [("a", "second"), ("b", "first")]
 # %% [markdown]
 # ## The rule that was broken
 #
-# **A rewrite must follow what an operation refers to, not where it stands.** The rule pairs the
-# first insert with the first output, and ignores the output that the insert names.
+# **Each insert must still go into the output that it names.** The faulty rewrite goes by position:
+# it sends the first insert to the first output, whatever that insert names.
 #
 # **Predict.** After each pass MLIR runs a *verifier*, which checks the program. Why was it silent?
 #
@@ -181,12 +198,15 @@ alone.verdict
 
 # %% tags=["claim"]
 assert (report.cause, cured, alone.verdict) == ("wrong-dataflow", ["right", "right"], "right")
+assert (idle.verdict, idle.ir("cse").count("arith.")) == ("right", 3)
 assert "%arg0 into %arg3" in report.ir()
 assert "shared_outs(%arg3" in report.ir()
 
+# %% [markdown] tags=["reveal"]
+# The swapped program is valid. It only computes something else than ours did. A miscompile is a
+# difference between *two* programs, and the verifier sees one at a time.
+
 # %% [markdown]
-# It is a faultless program for another job. A miscompile is a difference between *two* programs.
-#
 # ## The cure
 #
 # The faulty rewrite [was mended](https://github.com/llvm/llvm-project/pull/189162) in March 2026,
@@ -218,16 +238,10 @@ func.func @triple(%a: tensor<4xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {
 
 course.check("first-mlir", triple)
 
-# %% tags=["mistake"] says="result#0[0]"
-course.check("first-mlir", triple.replace("subi %a, %b", "subi %b, %a"))
-
-# %% tags=["mistake"] says="MLIR"
-course.check("first-mlir", triple.replace("%difference, %three", "%difference, 3"))
-
 # %% [markdown]
-# **2. Aim the bug.** This function has three outputs, and `canonicalize` gets it right. Without
-# changing what it means, make the pass spoil the first and the last result, and spare the middle
-# one.
+# **2. Trigger the bug.** This function has three outputs, and `canonicalize` gets it right. Without
+# changing what it means, make the pass spoil the first and the last result, and leave the middle
+# one right.
 
 # %% tags=["stub"]
 three = """
@@ -270,9 +284,6 @@ func.func @stack(%a: !row, %b: !row, %c: !row) -> (!grid, !grid, !grid) {
 """
 
 course.check("aim", three)
-
-# %% tags=["mistake"] says="Before any pass"
-course.check("aim", three.replace("%c into %z", "%c into %x").replace("%a into %x", "%a into %z"))
 
 # %% [markdown]
 # ## What to remember

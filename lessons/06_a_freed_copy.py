@@ -12,6 +12,7 @@
 # %% tags=["given"]
 import course
 import kit
+from course.pictures import paths
 
 # %% [markdown]
 # ## The symptom
@@ -54,8 +55,8 @@ def verdict_after(count):
 verdict_after(0), verdict_after(9)
 
 # %% [markdown]
-# Right with no passes, and wrong with all nine. Try the middle, and keep the half in which the
-# verdict turns. This is *bisection*.
+# Right with no passes, and wrong with all nine. Try the middle, and go on with the half in which
+# the verdict changes from right to wrong. This is *bisection*.
 
 # %%
 verdict_after(4)
@@ -87,9 +88,20 @@ passes[8], report.step
 # | `^test:` | a label. It starts a run of operations, and can take arguments |
 # | `cf.br`, `cf.cond_br` | jump to a label; jump to one of two labels |
 #
+# An index is *affine* if it is a sum of loop indices times constants, plus a constant. `2 * i + j -
+# 1` is affine. `i * j` and `x[i]` are not. The dialect `affine` allows only such indices and loop
+# bounds (and division or remainder by a constant). So its passes can work out which cells a loop
+# uses, without running it.
+#
 # By the ninth pass, the while loop has become labels and jumps, and is long. Here is a short
 # program of the same shape, in which both the test and the body read `x`. The flag `%again`, a
-# one-bit integer, is true on the first visit to `^test` and false on the second.
+# one-bit integer, is true on the first visit to `^test` and false on the second. In NumPy:
+#
+# ```python
+# y[:] = x  # ^test
+# z[:] = x  # ^body
+# y[:] = x  # ^test again, and then ^done
+# ```
 
 # %%
 short = """
@@ -137,7 +149,8 @@ for line in small.ir().splitlines():
 
 # %% [markdown]
 # `^bb1` is the test. It makes the copy, fills it, reads it and frees it. Then `^bb2`, the body,
-# reads it too. The pass meant to redirect only the test's reads of `x`, and caught the body's.
+# reads it too. The pass should have changed only the test's reads of `x` into reads of the copy. It
+# changed the body's too.
 #
 # ## The rule that was broken
 #
@@ -153,14 +166,31 @@ for line in small.ir().splitlines():
 # %%
 course.predict("after-free", "?")
 
+# %% [markdown] tags=["reveal"]
+# Nothing is promised. Freed memory is used again for other things, so what a read finds depends on
+# what has happened since. That is why the garbage varies, and why the kit says `undefined` in place
+# of a number.
+
 # %% [markdown]
-# That is why the garbage varies, and why the kit says `undefined` in place of a number.
+# ## Why the pass changed the body
 #
-# Why did the pass reach into the body? It takes a read to be inside the nest if every path to the
-# read passes the nest's start, and every path onward from it passes the nest's end. In a loop the
-# body qualifies: it comes after the test, and jumps back to the test.
+# The pass must decide which reads are inside the test's loop nest. It asks two questions about the
+# paths that the program can take:
 #
-# If that is so, the bug should vanish when the body jumps to `^done` instead.
+# 1. Does every path *to* the read pass the start of the nest? Compiler writers say that the start
+#    *dominates* the read.
+# 2. Does every path *onward from* the read pass the end of the nest? Then the end *post-dominates*
+#    it.
+#
+# Two yeses count as "inside". Follow the blue path on the left: the body is outside the nest, and
+# still gets two yeses, because it jumps back to the test.
+
+# %%
+paths()
+
+# %% [markdown]
+# If that is the cause, the bug should vanish in the program on the right, where the body jumps to
+# `^done`.
 
 # %%
 no_loop = short.replace("cf.br ^test(%no : i1)", "cf.br ^done")
@@ -188,18 +218,20 @@ assert [each.verdict for each in newer] == ["right", "right"]
 assert "memref.dealloc" in newer[1].ir()
 
 # %% [markdown]
-# Why both? A long pipeline can turn right because some *earlier* pass changed, and no longer feeds
-# the guilty one what it trips on. The short program goes straight to the guilty pass, so it is
-# better evidence of a fix.
+# Why both? A long pipeline can turn right because some *earlier* pass changed, and no longer
+# produces the pattern that the guilty pass gets wrong. The short program goes straight to the
+# guilty pass, so it is better evidence of a fix.
 #
 # Commits can be bisected too. To find the one that brought a bug in, give `git bisect run` a script
 # that builds LLVM and then runs `kit check --bisect`, with `--mlir` set to that build.
 #
 # ## Exercises
 #
-# **1. Bisect.** Return the name of the pass at which the result turns wrong. `is_wrong(count)` runs
-# the first `count` passes on the real compiler. You know that 0 passes are right, and that all of
-# them are wrong. The check uses two pipelines of 8 passes, and allows 3 calls for each.
+# **1. Bisect.** Return the name of the pass at which the result turns wrong. `is_wrong(count)` says
+# whether the result is wrong after the first `count` passes. You know that it is right after 0
+# passes, and wrong after all of them. Each call should halve the passes that are left. The check
+# tries made-up lists of many lengths, with the guilty pass at every place, and then a real
+# pipeline.
 
 
 # %% tags=["stub"]
@@ -226,13 +258,6 @@ def guilty(passes, is_wrong):
 
 course.check("bisect", guilty)
 
-
-# %% tags=["mistake"] says="more than 3"
-def guilty(passes, is_wrong):
-    return next(name for k, name in enumerate(passes, 1) if is_wrong(k))
-
-
-course.check("bisect", guilty)
 
 # %% [markdown]
 # **2. Free it at the right time.** Here the same mistake is made by hand. The function should copy
@@ -275,17 +300,10 @@ func.func @copies(%wanted: i1, %x: memref<4xi32>, %y: memref<4xi32>, %z: memref<
 
 course.check("free-once", copies)
 
-# %% tags=["mistake"] says="wanted = false"
-free = "memref.dealloc %fast : memref<4xi32>"
-course.check("free-once", copies.replace(free, "").replace("cf.br ^done", f"{free} cf.br ^done"))
-
-# %% tags=["mistake"] says="leak"
-course.check("free-once", copies.replace(free, ""))
-
 # %% [markdown]
 # ## What to remember
 #
-# - Bisect a pipeline by cutting it short. Each try halves the suspects.
+# - Bisect a pipeline by cutting it short. Each try halves the passes that could be guilty.
 # - A result that varies from run to run points at memory that is unwritten or freed, or at threads.
 # - To test an explanation, change the one thing that it says matters.
 #

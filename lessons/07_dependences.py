@@ -2,7 +2,7 @@
 # # 07 · Dependences
 #
 # Most loop steps change only the order of the work. This lesson gives the one rule that says when
-# that is safe, and watches both compilers break it. In about 45 minutes you will learn to:
+# that is safe, and shows both compilers breaking it. In about 45 minutes you will learn to:
 #
 # - name the three kinds of dependence;
 # - say whether two loops may be fused;
@@ -10,6 +10,7 @@
 
 # %% tags=["given"]
 import numpy as np
+import tvm
 from tvm.script import tirx as T
 
 import course
@@ -19,8 +20,8 @@ import kit
 # ## The symptom
 #
 # To *fuse* two loops is to make them one loop that does the work of both, so that a value is used
-# while it is fresh. TVM's step for this is `merge`. Here the first loop fills `mid`, and the second
-# reads it backwards.
+# soon after it is made. TVM's step for this is `merge`. Here the first loop fills `mid`, and the
+# second reads it backwards.
 
 
 # %% tags=["given"]
@@ -35,6 +36,11 @@ def backwards(src: T.Buffer((6,), "int32"), out: T.Buffer((6,), "int32")):
         with T.sblock("out"):
             v = T.axis.spatial(6, i)
             out[v] = mid[5 - v] + 1
+
+
+def backwards_in_numpy(src):
+    mid = src * 10
+    return {"out": mid[::-1] + 1}
 
 
 def merged(sch):
@@ -53,13 +59,16 @@ def merged(sch):
 course.predict("merge", "?")
 
 # %%
-fused = kit.check(backwards, merged, inputs={"src": np.arange(1, 7, dtype="int32")})
+numbers = {"src": np.arange(1, 7, dtype="int32")}
+fused = kit.check(backwards, merged, inputs=numbers, reference=backwards_in_numpy)
 fused.figure("accesses", stage="merge", buffer="mid")
 
+# %% [markdown] tags=["reveal"]
+# The loop writes `mid[0]` to `mid[5]`, and reads `mid[5]` to `mid[0]`. So the first three reads are
+# too early. In lesson 02, later iterations overwrote the results of such reads. Here each cell of
+# `out` is written only once.
+
 # %% [markdown]
-# The writes go down and the reads go up. Until the lines cross, each read is too early. In lesson
-# 02, later iterations made up for such reads. Here each cell of `out` is written only once.
-#
 # ## The rule that was broken
 #
 # Two accesses to one cell, at least one of them a write, form a *dependence*.
@@ -70,10 +79,10 @@ fused.figure("accesses", stage="merge", buffer="mid")
 # | a read, then a write | the read gets a value that is too new |
 # | a write, then a write | the cell is left with the wrong one |
 #
-# **A new order is safe if it keeps the order of every dependence.** `merge` reversed three of the
-# first kind.
+# **A new order is safe if it keeps the order of every dependence.** `merge` reversed dependences of
+# the first kind.
 #
-# ## Too new
+# ## A value that is too new
 #
 # The second kind is easier to miss. This MLIR function subtracts the first time from every time,
 # like `times -= times[0]`.
@@ -103,8 +112,8 @@ overwritten.figure("result")
 
 # %% [markdown]
 # `affine-loop-fusion` has made the two loops one. The dependence through `shifted` is kept: each
-# cell is written, and then read. Find the one that is not. Click a wrong cell to see its story,
-# look at the loop nest at the bottom, and untick the pass to compare.
+# cell is written, and then read. Find the dependence that is not kept. Click a wrong cell to see
+# its story, look at the loops below the grids, and untick the pass to compare.
 
 # %%
 kit.explore(overwritten)
@@ -117,7 +126,8 @@ kit.explore(overwritten)
 # ## Tiles
 #
 # Dependences also run between the iterations of one nest. Here each cell is the sum of the cell
-# above it and the cell to the right of that.
+# above it and the cell to the right of that. In NumPy, for each row `r` from 1 on: `grid[r, :4] =
+# grid[r - 1, :4] + grid[r - 1, 1:]`.
 
 # %% tags=["given"]
 wave = """
@@ -152,26 +162,29 @@ start = {"grid": np.pad(np.int32([[1, 2, 3, 4, 5]]), [(0, 4), (0, 0)])}
 tiled = kit.check(wave, passes="affine-loop-tile{tile-size=2}", inputs=start)
 tiled.figure("order")
 
-# %% [markdown]
-# Each arrow runs from a writer to its reader. The first says that turn 4 needs the cell that turn 5
-# makes. One early read also spoils the cells that are made from it.
+# %% [markdown] tags=["reveal"]
+# Each arrow is a reversed dependence, and runs from the writer to its reader. All have the distance
+# (1, −1), and cross into the tile on the left. The first says that turn 4 needs the cell that turn
+# 5 makes. One wrong cell then spoils the cells that are made from it.
 
 # %%
 tiled.figure("result")
 
-# %% [markdown]
+# %% [markdown] tags=["reveal"]
 # So the rule, for tiles: **rectangular tiles of any size are safe if no distance has a negative
 # part.** `affine-loop-tile` should have left this nest alone.
-#
+
+# %% [markdown]
 # ## The same tiles in TVM
 
 
 # %%
 @T.prim_func(s_tir=True)
 def tvm_wave(grid: T.Buffer((5, 5), "int32")):
+    # NumPy, for r in range(4): grid[r + 1, :4] = grid[r, :4] + grid[r, 1:]
     for r, c in T.grid(4, 4):
         with T.sblock("grid"):
-            vr, vc = T.axis.remap("SS", [r, c])  # short for two T.axis.spatial
+            vr, vc = T.axis.remap("SS", [r, c])  # two spatial axes
             grid[vr + 1, vc] = grid[vr, vc] + grid[vr, vc + 1]
 
 
@@ -182,20 +195,33 @@ def two_by_two(sch):
     sch.reorder(r_outer, c_outer, r_inner, c_inner)
 
 
-in_tvm = kit.check(tvm_wave, two_by_two, inputs=start)
-np.array_equal(in_tvm.outputs["grid"].got, tiled.outputs["grid"].got)
+sch = tvm.s_tir.Schedule(tvm_wave)
+two_by_two(sch)
+grid = tvm.runtime.tensor(start["grid"])
+tvm.compile(sch.mod, target="llvm")(grid)
+np.array_equal(grid.numpy(), tiled.outputs["grid"].got)
 
 # %% [markdown]
-# The very same wrong numbers, but the blame is less clear. `reorder` does not work out distances.
-# It trusts the word *spatial*, our promise that the order does not matter, and here the promise was
-# false. The kit's verdict `miscompiled` says only that a step changed the answer.
+# TVM gives the very same wrong numbers. But the kit's verdict is different.
+
+# %%
+in_tvm = kit.check(tvm_wave, two_by_two, inputs=start)
+print(in_tvm.verdict, in_tvm.cause)
+print(in_tvm.summary)
+
+# %% [markdown]
+# The MLIR program promised nothing, so the pass had to work out the distances, and it is at fault.
+# The TVM program calls both axes *spatial*, which promises that any order will do. `reorder`
+# believes that, and works out no distances. The promise is false, so the program is at fault, as
+# with the false `T.reads` of lesson 04.
 #
-# Declare the rows as a *scan*, an axis whose values build on each other, and TVM refuses the step.
+# The true declaration for the rows is *scan*: an axis whose values build on each other. With that,
+# TVM refuses the step.
 
 
 # %%
 @T.prim_func(s_tir=True)
-def honest_wave(grid: T.Buffer((5, 5), "int32")):
+def honest_wave(grid: T.Buffer((5, 5), "int32")):  # the same NumPy twin
     for r, c in T.grid(4, 4):
         with T.sblock("grid"):
             vr = T.axis.scan(4, r)
@@ -210,8 +236,9 @@ honest.verdict
 assert fused.trace("merge").early_reads == 3
 assert fused.verdict == "miscompiled"
 assert overwritten.outputs["times"].got.tolist() == [0, 32, 35, 39, 44]
-assert (tiled.verdict, in_tvm.verdict, honest.verdict) == ("miscompiled", "miscompiled", "rejected")
-assert np.array_equal(in_tvm.outputs["grid"].got, tiled.outputs["grid"].got)
+assert (tiled.verdict, honest.verdict) == ("miscompiled", "rejected")
+assert (in_tvm.verdict, in_tvm.cause) == ("source-at-fault", "broken-promise")
+assert np.array_equal(grid.numpy(), tiled.outputs["grid"].got)
 assert "reorder" in honest.summary
 
 # %% [markdown]
@@ -238,13 +265,6 @@ def in_step(sch):
 
 course.check("safe-merge", backwards, in_step)
 
-
-# %% tags=["mistake"] says="mid"
-def in_step(sch):
-    pass
-
-
-course.check("safe-merge", backwards, in_step)
 
 # %% [markdown]
 # **2. Remove the dependence.** Change the function so that `affine-loop-fusion` still makes its two
@@ -292,15 +312,10 @@ func.func @from_zero(%times: memref<5xi32>) {
 
 course.check("safe-fusion", from_zero)
 
-# %% tags=["mistake"] says="times[0]"
-course.check(
-    "safe-fusion",
-    from_zero.replace("affine.load %times[0] : memref<5xi32>", "arith.constant 30 : i32"),
-)
-
 # %% [markdown]
-# **3. Choose the tiles.** Some tile shapes happen to keep even (1, −1). Find a height and a width
-# for `wave` that do. A tile must have more than one cell, and fewer than all 16.
+# **3. Choose the tiles.** Some shapes of tile reverse no dependence of `wave`, not even those with
+# the distance (1, −1). Find such a height and width. A tile must have more than one cell, and fewer
+# than all 16.
 
 # %% tags=["stub"]
 height, width = 2, 2
@@ -317,17 +332,12 @@ course.check("safe-tiles", wave, height, width)
 # tiles, a compiler first *skews* the nest: with `r + c` as the second index, the distances become
 # (1, 1) and (1, 0), and neither has a negative part.
 
-# %% tags=["mistake"] says="grid[2, 0]"
-course.check("safe-tiles", wave, 2, 1)
-
-# %% tags=["mistake"] says="more than one cell"
-course.check("safe-tiles", wave, 1, 1)
-
 # %% [markdown]
 # ## What to remember
 #
 # - Find the pairs of accesses to one cell that include a write. A safe step keeps their order.
 # - A read that must come *before* a write is a dependence too.
-# - Some steps work out dependences, some trust what you declare, and some do neither.
+# - A step may believe what the program declares. If a declaration is false, the program is at
+#   fault. If all are true and the answer still changes, the step is.
 #
 # Next: [08 Reductions](08_reductions.ipynb).

@@ -1,36 +1,41 @@
 # %% [markdown]
 # # 09 · Your own bug
 #
-# So far each bug came with an explanation. This one does not. In about 40 minutes you will learn
-# to:
+# So far each bug came with an explanation. This time you take one from a wrong number to a bug
+# report. In about 40 minutes you will learn to:
 #
 # - take a wrong result from a verdict to a mechanism;
 # - reduce it to a report that a maintainer can act on;
 # - hunt for new ones.
 #
-# Everything that this lesson writes goes into a temporary folder, which goes when the kernel stops.
+# This lesson writes into the folder `my-bugs`, beside the notebook. It never overwrites: each run
+# gets a new numbered folder.
 
 # %% tags=["given"]
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
+from IPython.display import Markdown
 from tvm.script import tirx as T
 
 import course
 import kit
 
-scratch = TemporaryDirectory()
-folder = Path(scratch.name)
+
+def new_folder(name):
+    folders = (Path("my-bugs", f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
 
 # %% [markdown]
 # ## The symptom
 #
 # This program scales an image and adds 1. Its schedule has two new steps. `unroll` writes a loop's
-# iterations out one after another. `vectorize` makes them run together, as the lanes of one wide
-# instruction.
+# iterations out one after another. `vectorize` makes them run at the same time, in one wide
+# instruction. Each iteration of a vectorized loop is called a *lane*.
 
 
 # %% tags=["given"]
@@ -48,6 +53,11 @@ def brighten(rows=4, columns=8):
                 out[vi, vj] = mid[vi, vj] + 1
 
     return main
+
+
+def brighten_in_numpy(src):
+    mid = src * 10
+    return {"out": mid + 1}
 
 
 def tuned(sch):
@@ -70,7 +80,7 @@ def image(rows=4, columns=8):
     return {"src": np.arange(rows * columns, dtype="int32").reshape(rows, columns)}
 
 
-report = kit.check(brighten, tuned, inputs=image, reference=lambda src: {"out": src * 10 + 1})
+report = kit.check(brighten, tuned, inputs=image, reference=brighten_in_numpy)
 report.verdict
 
 # %% [markdown]
@@ -92,11 +102,16 @@ kit.explore(report)
 # %%
 report.figure("nest")
 
-# %% [markdown]
-# Lowering shrank `mid` to one cell, which was sound while the iterations took turns. Then the lanes
-# were made to run together, with that one cell between them. All four write it, and only then do
-# they read it. In the words of lesson 07, a read that had to come before a write now comes after.
+# %% [markdown] tags=["reveal"]
+# Lowering shrank `mid` to one cell, which was sound while the iterations ran one after another.
+# Then the four lanes were made to run at the same time, and they share that one cell. All four
+# write it, and only then do they read it. In the words of lesson 07, a read that had to come before
+# a write now comes after.
 #
+# In lesson 02 the step made the mistake, and a pass exposed it. Here it is the other way round: the
+# program is sound after `vectorize`, and the pass `VectorizeLoop` makes the mistake.
+
+# %% [markdown]
 # ## Reduce
 #
 # **Predict.** Which of these is a maintainer most likely to act on?
@@ -113,7 +128,7 @@ course.predict("smallest", "?")
 # does it for you, in up to a minute, and writes a folder.
 
 # %%
-reduced = kit.reduce(brighten, tuned, out=folder / "reduced")
+reduced = kit.reduce(brighten, tuned, out=new_folder("reduced"))
 reduced
 
 # %%
@@ -122,10 +137,12 @@ sorted(path.name for path in reduced.folder.iterdir())
 # %% [markdown]
 # ## Report
 #
-# `program.py` is what is left of the program and its schedule.
+# The folder is in the file browser on the left. `report.md` is a draft for the bug tracker. It has
+# what is left of the program and its schedule.
 
 # %%
-print((reduced.folder / "program.py").read_text())
+draft = (reduced.folder / "report.md").read_text()
+Markdown("> " + draft.replace("\n", "\n> "))  # shown as a quotation
 
 # %% [markdown]
 # `repro.py` is the *reproducer*: it shows the bug with TVM and NumPy alone, so that nobody has to
@@ -136,11 +153,11 @@ done = subprocess.run([sys.executable, "repro.py"], cwd=reduced.folder, capture_
 done.returncode
 
 # %% [markdown]
-# `report.md` is a draft for the bug tracker. To keep one, give `out=` a folder of your own. Before
-# you post it:
+# Before you post the report:
 #
 # - Search the tracker for the names of the step and the pass. The bug may be known.
-# - Read the step's documentation. Did your program break a promise, as in lesson 07?
+# - Read the step's documentation. Some steps leave it to you to check that they are safe. And did
+#   your program break a promise, as in lessons 04 and 07?
 # - Try the newest release.
 # - Keep what you saw apart from what you guess. Lesson 02's report had the symptom right, and the
 #   cause wrong.
@@ -152,12 +169,12 @@ done.returncode
 # The same `seed` gives the same hunt.
 
 # %%
-hunt = kit.hunt(out=folder / "hunt", seed=0, count=24)
+hunt = kit.hunt(out=new_folder("hunt"), seed=0, count=24)
 hunt
 
 # %% [markdown]
 # Each group's folder is a case, which `kit.explore(hunt.groups[0].folder)` opens. For a longer
-# hunt, change the seed and the folder, and raise the count to a few hundred.
+# hunt, change the seed, and raise the count to a few hundred.
 
 # %% tags=["claim"]
 assert (report.step, report.lowering_pass) == ("vectorize", "VectorizeLoop")
@@ -211,9 +228,6 @@ def least(sch):
 
 course.check("by-hand", brighten(rows, columns), least)
 
-# %% tags=["mistake"] says="right"
-course.check("by-hand", brighten(1, 1), least)
-
 # %% [markdown]
 # **2. Work around it.** A fix may take months. Get the right answer today, with `out` still
 # vectorized, and with `mid` still a buffer, but of no more than 4 cells.
@@ -241,20 +255,14 @@ def safe(sch):
 course.check("work-around", brighten, safe)
 
 
-# %% tags=["mistake"] says="vectorize"
-def safe(sch):
-    sch.compute_at("mid", sch.get_loops("out")[1])
-
-
-course.check("work-around", brighten, safe)
-
 # %% [markdown]
 # ## What to remember
 #
 # 1. Is it the compiler? Check the source against a reference.
 # 2. Which step, and which pass? Switch them off, and bisect.
-# 3. What happened to one cell? Follow it back to where the two stories part.
+# 3. What happened to one cell? Follow it back to the first difference between the source and the
+#    compiled program.
 # 4. Which rule was broken? Test your answer by changing one thing.
 # 5. Reduce it, and report what you saw.
 #
-# The [gallery](gallery.ipynb) has more cases to try this on.
+# Next: [10 Mysteries](10_mysteries.ipynb), where the kit keeps the answer to itself.

@@ -4,7 +4,7 @@ A lesson is a jupytext percent file. A cell's tag says where the cell goes:
 
     stub       only in the learner's notebook
     solution   only in the solved notebook
-    mistake    in neither: a typical wrong answer, whose mark must contain the cell's `says`
+    reveal     in both: prose that gives away an answer, and is folded in the learner's notebook
     claim      in neither: assertions of what the prose says, run while the outputs are made
     given      in both, like a cell with no tag; the tests run it, because an exercise uses it
 """
@@ -12,13 +12,16 @@ A lesson is a jupytext percent file. A cell's tag says where the cell goes:
 import base64
 import hashlib
 import re
+import shutil
 import sys
 import tomllib
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jupytext
 import nbformat
@@ -40,10 +43,17 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 FIND_COURSE = 'import sys\n\nsys.path.append("..")  # where the module `course` is'
+REVEAL = (
+    "<details><summary><b>What happened?</b> Unfold this after you have answered, and run the "
+    "boxes above.</summary>\n\n{}\n\n</details>"
+)
+NO_KERNEL = (
+    "\n\n*Only reading? The [solved version](solutions/{}.ipynb) has every result and picture.*"
+)
 
 
 def names() -> list[str]:
-    return [*sorted(path.stem for path in SOURCES.glob("[0-9][0-9]_*.py")), "gallery"]
+    return [*sorted(path.stem for path in SOURCES.glob("[0-9][0-9]*.py")), "gallery"]
 
 
 def read(name: str) -> list[NotebookNode]:
@@ -56,7 +66,7 @@ def tag(cell: NotebookNode) -> str:
 
 def select(name: str, tags: Collection[str]) -> list[NotebookNode]:
     """The cells that every version has, and those with one of these tags."""
-    return [cell for cell in read(name) if tag(cell) in ("", "given", *tags)]
+    return [cell for cell in read(name) if tag(cell) in ("", "given", "reveal", *tags)]
 
 
 def assemble(cells: list[NotebookNode]) -> NotebookNode:
@@ -69,45 +79,89 @@ def assemble(cells: list[NotebookNode]) -> NotebookNode:
     return v4.new_notebook(cells=cells, metadata=METADATA)
 
 
+def has_solutions(name: str) -> bool:
+    return any(tag(cell) == "solution" for cell in read(name))
+
+
 def learner(name: str) -> NotebookNode:
     """Without outputs."""
-    return assemble(select(name, ["stub"]))
+    cells = select(name, ["stub"])
+    for cell in cells:
+        if tag(cell) == "reveal":
+            cell.source = REVEAL.format(cell.source)
+    if has_solutions(name):
+        cells[0].source += NO_KERNEL.format(name)
+    return assemble(cells)
 
 
-def solved(name: str) -> NotebookNode | None:
-    cells = select(name, ["solution"])
-    if not any(tag(cell) == "solution" for cell in cells):
-        return None
+def answered(name: str, *tags: str) -> list[NotebookNode]:
+    """The cells with every question answered, and those with one of these tags."""
+    cells = select(name, ["solution", *tags])
     for cell in cells:
         cell.source = UNANSWERED.sub(
             lambda x: x[0].replace("?", PREDICTIONS[x[1]]["right"]), cell.source
         )
-        cell.source = re.sub(r"\]\((\w+\.ipynb)\)", r"](../\1)", cell.source)
+    return cells
+
+
+def solved(cells: list[NotebookNode]) -> NotebookNode:
+    """The answered cells, as a notebook for the folder `solutions`."""
+    for cell in cells:
+        cell.source = re.sub(r"\]\((gallery\.ipynb|00\w+\.ipynb)\)", r"](../\1)", cell.source)
     return assemble([cells[0], v4.new_code_cell(FIND_COURSE), *cells[1:]])
 
 
-def executed(name: str) -> NotebookNode:
-    """The learner's notebook with its outputs. Raises if a cell or a claim fails."""
-    cells = select(name, ["stub", "claim"])
-    NotebookClient(
-        v4.new_notebook(cells=cells, metadata=METADATA),
-        timeout=600,
-        extra_arguments=["--IPKernelApp.log_level=ERROR"],
-        record_timing=False,
-        coalesce_streams=True,
-        store_widget_state=False,
-        resources={"metadata": {"path": NOTEBOOKS}},
-    ).execute()
-    notebook = assemble([cell for cell in cells if tag(cell) != "claim"])
+def executed(name: str) -> list[NotebookNode]:
+    """The answered cells with their outputs. Raises if a cell, a claim or a solution fails."""
+    notebook = v4.new_notebook(cells=answered(name, "claim"), metadata=METADATA)
+    with TemporaryDirectory() as folder:  # a lesson may write files
+        shutil.copytree(NOTEBOOKS / "course", Path(folder, "course"))
+        NotebookClient(
+            notebook,
+            timeout=600,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            record_timing=False,
+            coalesce_streams=True,
+            store_widget_state=False,
+            resources={"metadata": {"path": folder}},
+        ).execute()
     keep_pictures({"type": "notebook", "content": notebook})
+    for cell in notebook.cells:
+        if tag(cell) == "solution" and cell.cell_type == "code" and not is_ticked(cell):
+            raise ValueError(f"this solution is not accepted:\n{cell.source}\n{said(cell)}")
+        for output in cell.get("outputs", ()):
+            if "image/png" in output.get("data", ()):
+                output.data["image/png"] = quantised(output.data["image/png"])
+    return [cell for cell in notebook.cells if tag(cell) != "claim"]
+
+
+def said(cell: NotebookNode) -> str:
+    return "".join(x.get("text") or x.get("data", {}).get("text/plain", "") for x in cell.outputs)
+
+
+def is_ticked(cell: NotebookNode) -> bool:
+    return "✓" in said(cell) and "✗" not in said(cell)
+
+
+def with_first_outputs(notebook: NotebookNode, run: list[NotebookNode]) -> NotebookNode:
+    """Outputs are kept up to the first question, since later ones give its answer away."""
+    asked, ran = ([x for x in cells if x.cell_type == "code"] for cells in (notebook.cells, run))
+    for cell, done in zip(asked, ran, strict=False):
+        if cell.source != done.source:
+            break
+        cell.outputs, cell.execution_count = deepcopy(done.outputs), done.execution_count
+    return notebook
+
+
+def save(notebook: NotebookNode, path: Path) -> None:
+    """Numbers the cells that have run as if there had been no claims between them."""
     for count, cell in enumerate((x for x in notebook.cells if x.cell_type == "code"), 1):
-        cell.execution_count = count
+        if cell.execution_count or cell.source == FIND_COURSE:
+            cell.execution_count = count
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
-            if "image/png" in output.get("data", ()):
-                output.data["image/png"] = quantised(output.data["image/png"])
-    return notebook
+    nbformat.write(notebook, path)
 
 
 def quantised(png: str) -> str:
@@ -125,12 +179,13 @@ def quantised(png: str) -> str:
 
 def build(name: str) -> bool:
     try:
-        nbformat.write(executed(name), NOTEBOOKS / f"{name}.ipynb")
+        cells = executed(name)
     except Exception as error:
         print(f"{name} failed: {error}", file=sys.stderr, flush=True)
         return False
-    if notebook := solved(name):
-        nbformat.write(notebook, SOLUTIONS / f"{name}.ipynb")
+    save(with_first_outputs(learner(name), cells), NOTEBOOKS / f"{name}.ipynb")
+    if has_solutions(name):
+        save(solved(cells), SOLUTIONS / f"{name}.ipynb")
     print(f"notebooks/{name}.ipynb", flush=True)
     return True
 

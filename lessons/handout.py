@@ -66,12 +66,13 @@ def folded(label: str, html: str) -> str:
 
 def lesson(name: str) -> Iterator[str]:
     """A page cannot mark an answer, so the answers are folded in below the questions."""
-    saved = iter(nbformat.read(build.NOTEBOOKS / f"{name}.ipynb", 4).cells)
+    folder = build.SOLUTIONS if build.has_solutions(name) else build.NOTEBOOKS
+    saved = {cell.source: cell for cell in nbformat.read(folder / f"{name}.ipynb", 4).cells}
     for cell in build.select(name, ["stub", "solution"]):
         if build.tag(cell) == "solution":
             yield folded("A solution" if cell.cell_type == "code" else "Why it works", source(cell))
             continue
-        shown = next(saved)
+        shown = saved.get(cell.source, cell)
         if question := build.UNANSWERED.match(shown.source):
             replies = dict(build.PREDICTIONS[question[1]])
             right = replies.pop("right")

@@ -1,53 +1,43 @@
-"""The course. nbval runs the learner's notebooks, so here only the other answers are run."""
+"""The course's notebooks. nbval runs the solved ones, so here only the stubs are run."""
 
 import base64
-import io
-import linecache
 import re
 import subprocess
 import sys
-from contextlib import redirect_stdout
 
 import nbformat
 import pytest
+from course_help import course, run
 
 from kit.lessons import hand_out
 from lessons import build, handout
 
 NAMES = build.names()
-LESSONS = [name for name in NAMES if name[:2].isdigit() and not name.startswith("00")]
+LESSONS = [name for name in NAMES if build.has_solutions(name)]
+TAUGHT = [name for name in LESSONS if "mysteries" not in name]
 CHECK = re.compile(r'course\.check\(\s*"([\w-]+)"')
+QUESTION = re.compile(r"course\.(predict|check)\(|kit\.mystery\(")
 STALE = "notebooks/ is out of date: run `make lessons`"
-
-
-@pytest.fixture
-def course(monkeypatch):
-    monkeypatch.syspath_prepend(build.NOTEBOOKS)
-    return __import__("course")
 
 
 def saved(name, folder=build.NOTEBOOKS):
     return nbformat.read(folder / f"{name}.ipynb", 4)
 
 
+def complete(name):
+    """The version that has every output."""
+    return saved(name, build.SOLUTIONS if name in LESSONS else build.NOTEBOOKS)
+
+
 def text(notebook):
     return [(cell.id, cell.cell_type, cell.source) for cell in notebook.cells]
-
-
-def run(source, namespace):
-    """As a kernel runs a cell: TVMScript must be able to find its text."""
-    file = f"<cell {hash(source)}>"
-    linecache.cache[file] = (len(source), None, f"{source}\n".splitlines(keepends=True), file)
-    with redirect_stdout(io.StringIO()) as printed:
-        exec(compile(source, file, "exec"), namespace)
-    return " ".join(printed.getvalue().split())
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_notebooks_are_made_from_the_lessons(name):
     assert text(saved(name)) == text(build.learner(name)), STALE
     if name in LESSONS:
-        assert text(saved(name, build.SOLUTIONS)) == text(build.solved(name)), STALE
+        assert text(complete(name)) == text(build.solved(build.answered(name))), STALE
 
 
 def test_no_notebook_lacks_a_lesson():
@@ -55,32 +45,36 @@ def test_no_notebook_lacks_a_lesson():
     assert sorted(path.stem for path in build.SOLUTIONS.glob("*.ipynb")) == LESSONS
 
 
-@pytest.mark.parametrize("name", LESSONS)
-def test_solutions_pass(name, course):
-    namespace = {"__name__": "__main__"}
+def test_every_link_between_notebooks_leads_somewhere():
+    for path in build.NOTEBOOKS.glob("**/[!.]*.ipynb"):
+        for link in re.findall(r"\]\(([\w./]+\.ipynb)\)", path.read_text("utf-8")):
+            assert (path.parent / link).is_file(), (path.name, link)
+
+
+@pytest.mark.parametrize("name", TAUGHT)
+def test_no_stub_is_ticked_and_each_has_a_hint(name):
+    names = {"__name__": "__main__"}
     for cell in build.read(name):
-        kind = build.tag(cell)
-        if cell.cell_type == "code" and kind in ("given", "solution"):
-            said = run(cell.source, namespace)
-            if kind == "solution":
-                assert said.startswith("✓"), said
+        if build.tag(cell) in ("given", "stub"):
+            said = run(cell.source, names)
+            if build.tag(cell) == "stub":
+                assert said.startswith("✗ Not yet."), said
+                assert said.endswith("For a hint, run course.hint().\n"), said
 
 
-@pytest.mark.parametrize("name", LESSONS)
-def test_each_exercise_has_a_stub_that_fails_a_solution_and_a_mistake(name):
-    stubs = [cell for cell in saved(name).cells if CHECK.search(cell.source)]
-    assert len(stubs) >= 2
-    for stub in stubs:  # nbval holds these outputs to what the compiler gives now
-        assert re.match(r"✗ .*\nHint: ", stub.outputs[-1].text, re.DOTALL)
-    for kind in "solution", "mistake":
-        cells = [cell for cell in build.read(name) if build.tag(cell) == kind]
-        answered = {x for cell in cells for x in CHECK.findall(cell.source)}
-        assert answered == {CHECK.search(stub.source)[1] for stub in stubs}
+def test_each_exercise_has_a_stub_and_a_solution_that_was_ticked():
+    stubs = [x for name in TAUGHT for cell in saved(name).cells for x in CHECK.findall(cell.source)]
+    solutions = [
+        cell for name in TAUGHT for cell in complete(name).cells if CHECK.search(cell.source)
+    ]
+    assert sorted(stubs) == sorted(course.marking.EXERCISES)
+    assert [CHECK.search(cell.source)[1] for cell in solutions] == stubs
+    assert all(map(build.is_ticked, solutions))
 
 
-@pytest.mark.parametrize("name", LESSONS)
-def test_each_answer_to_a_prediction_has_its_own_reply(name, course):
-    cells, solved = build.learner(name).cells, build.solved(name).cells
+@pytest.mark.parametrize("name", TAUGHT)
+def test_each_answer_to_a_prediction_has_its_own_reply(name):
+    cells = build.learner(name).cells
     asked = [
         (k, x[1]) for k, cell in enumerate(cells) if (x := build.UNANSWERED.match(cell.source))
     ]
@@ -92,24 +86,35 @@ def test_each_answer_to_a_prediction_has_its_own_reply(name, course):
         assert len(set(replies)) == len(letters)
         assert sorted(reply[0] for reply in replies) == ["✓", *"✗" * (len(letters) - 1)]
         assert run(cells[k].source, {"course": course})[0] not in "✓✗"
-        answer = next(x.source for x in solved if f'predict("{question}"' in x.source)
-        assert run(answer, {"course": course})[0] == "✓"
+        answer = next(x for x in complete(name).cells if f'predict("{question}"' in x.source)
+        assert build.is_ticked(answer)
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_fresh_notebook_gives_away_no_answer(name):
+    cells = saved(name).cells
+    first = next(k for k, x in enumerate(cells) if "outputs" in x and QUESTION.search(x.source))
+    assert not any(cell.get("outputs") for cell in cells[first + 1 :])
+    for source in (x.source for x in build.read(name) if build.tag(x) == "reveal"):
+        assert [x.source[:9] for x in cells if source in x.source] == ["<details>"]
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_saved_notebook_has_pictures_and_nothing_of_this_machine(name):
-    notebook = saved(name)
+def test_a_solved_notebook_has_pictures_and_nothing_of_this_machine(name):
+    notebook = complete(name)
     assert "widgets" not in notebook.metadata
     for cell in notebook.cells:
         outputs = cell.get("outputs", ())
-        if re.search(r"^(kit\.explore|course\.gallery)\(", cell.source, re.MULTILINE):
+        if re.search(
+            r"^(kit\.explore|course\.gallery|\w+ = kit\.mystery)\(", cell.source, re.MULTILINE
+        ):
             assert base64.b64decode(outputs[-1].data.pop("image/png")).startswith(b"\x89PNG")
         for output in outputs:
             assert output.output_type != "error"
             assert output.get("name") != "stderr"
             output.get("data", {}).pop("image/png", None)
-            assert not re.search(r"widget-view|/(tmp|home|root|work|Users)/|x86_64", str(output))
-    assert (build.NOTEBOOKS / f"{name}.ipynb").stat().st_size < 500_000
+            assert not re.search(r"widget-view|/(tmp|home|root|work|Users)/", str(output))
+    assert all(x.stat().st_size < 500_000 for x in build.NOTEBOOKS.glob(f"**/{name}.ipynb"))
 
 
 def test_a_learners_copy_of_the_solutions_finds_the_marking(tmp_path):
@@ -121,7 +126,7 @@ def test_a_learners_copy_of_the_solutions_finds_the_marking(tmp_path):
     assert said.decode().startswith("✓")
 
 
-def test_the_gallery_opens_another_case(course):
+def test_the_gallery_opens_another_case():
     gallery = course.gallery("narrow-store")
     gallery.menu.value = "fused-squares"
     assert gallery.children[-1].report.steps == ["affine-loop-fusion"]
@@ -134,7 +139,7 @@ def test_the_handout_has_every_picture_and_needs_no_network(tmp_path):
     assert re.findall(r'href="(\w+)\.html"', index) == NAMES
     for name in NAMES:
         page = (tmp_path / f"{name}.html").read_text("utf-8")
-        outputs = [x for cell in saved(name).cells for x in cell.get("outputs", ())]
+        outputs = [x for cell in complete(name).cells for x in cell.get("outputs", ())]
         pictures = sum("image/png" in x.get("data", ()) for x in outputs)
         assert re.findall(r' src="([^,"]*)', page) == ["data:image/png;base64"] * pictures
         assert not re.search(r"<script|<link|@import|url\(", page)

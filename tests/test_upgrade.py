@@ -11,7 +11,7 @@ import nbformat
 import pytest
 
 from kit import KitError, bundled
-from kit.lessons import RECORD, hand_out
+from kit.lessons import RECORD, fingerprint, hand_out
 
 FIRST = Path(__file__).with_name("released") / "lessons"
 TODAY = bundled.folder("notebooks")
@@ -32,6 +32,10 @@ def write(folder, files):
 def read(folder):
     files = (x for x in folder.rglob("*") if x.is_file() and "__pycache__" not in x.parts)
     return {x.relative_to(folder).as_posix(): x.read_text() for x in files if x.name != RECORD}
+
+
+def texts(files):
+    return {name: fingerprint(name, text.encode()).text for name, text in files.items()}
 
 
 @pytest.fixture
@@ -132,8 +136,8 @@ def test_the_first_releases_folder_is_updated_and_its_edited_lesson_still_marks(
     mine = {path.name: path.read_text()}
     hand_out(TODAY, folder)
     today, now = read(TODAY), read(folder)
-    assert now.pop("03_one_byte.new.ipynb", today[path.name]) == today[path.name]
-    assert now == today | mine
+    assert now.pop("03_one_byte.new.ipynb") == today[path.name]
+    assert texts(now) == texts(today | mine)
     code = "\n".join(cell.source for cell in lesson.cells if cell.cell_type == "code")
     (folder / "lesson.py").write_text(code)
     said = subprocess.check_output([sys.executable, "lesson.py"], cwd=folder, text=True)
