@@ -67,7 +67,6 @@ def trace_set(base: Baseline, number: int, tracer: Tracer) -> Trace:
         uninitialised=base.uninitialised,
         generated=base.generated,
         seconds=base.limits.seconds,
-        coverage=tracer.code.log,
     )
     heartbeat()
     outputs = in_source_order(base.expected[number], trace.outputs, lambda x: x.values)

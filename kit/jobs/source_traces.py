@@ -29,7 +29,7 @@ class Study:
 
     def __init__(self, base: Baseline, source: Build, functions: Functions) -> None:
         self.base, self.source, self.functions = base, source, functions
-        self.tracer = Tracer(source.nest(), oracle=True)
+        self.tracer = Tracer(source.nest(), bounds=True, oracle=True)
         self.seconds = base.limits.source_seconds or base.limits.seconds
         self.doubt: Doubt | None = None
         self.unmet: Doubt | None = None
@@ -44,7 +44,6 @@ class Study:
             generated=self.base.generated,
             seconds=self.seconds,
             most_bytes=self.base.limits.bytes,
-            coverage=False,
         )
 
     def first(self, sets: list[InputSet]) -> Trace:

@@ -14,7 +14,7 @@ from kit.trace.rounding import Rounding
 class Arithmetic(Rounding):
     def __init__(self, *, log: bool, bounds: bool, oracle: bool) -> None:
         super().__init__()
-        self.log, self.bounds, self.oracle = log, bounds or oracle, oracle
+        self.log, self.bounds, self.oracle = log, bounds, oracle
 
     def apply(self, op: Op, args: list[Value], site: int) -> Value:
         match op.name:

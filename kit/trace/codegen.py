@@ -1,11 +1,16 @@
-"""A nest as one LLVM function that calls runtime.ll for every access."""
+"""A nest as one LLVM function that calls runtime.ll for its accesses."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from math import nan
 
 from kit.nest import language as n
 from kit.nest.build import dot, plus, times
 from kit.trace.arithmetic import Arithmetic
 from kit.trace.emitter import ERROR, NO_ERROR, Value, constant, is_float, llvm_type
+from kit.trace.inline import Address, Block
 from kit.trace.record import Event, Flag, Loop, Site
 
 _RUNAWAY = 10_000_000  # iterations; a generated bound beyond this is not worth waiting for
@@ -14,22 +19,29 @@ _STEERS_LOOP = Flag.GENERATED | Flag.UNSPECIFIED
 
 
 class Codegen(Arithmetic):
-    def __init__(self, nest: n.Body, *, log: bool, bounds: bool, oracle: bool) -> None:
+    def __init__(
+        self, nest: n.Body, *, log: bool, bounds: bool, oracle: bool, inline: bool
+    ) -> None:
         super().__init__(log=log, bounds=bounds, oracle=oracle)
+        self.inline, self.blocks = inline, dict[n.Expr, Block]()
+        self.mortal = any(isinstance(x, n.Free) and not x.scope_end for x in n.walk(nest))
+        self.grain: dict[n.Expr, int] = defaultdict(lambda: 8)  # a block's narrowest access
+        for x in n.walk(nest):
+            if isinstance(x, n.Load | n.Store):
+                self.grain[x.buffer.block] = min(
+                    self.grain[x.buffer.block], n.width(x.buffer.dtype)
+                )
         self.sites: list[Site] = []
         self.nodes: list[n.Node] = []
         self.loops: list[Loop] = []
         self.open_loops: tuple[int, ...] = ()
         self.values: dict[n.Var, Value] = {}
-        self.stack: list[str] = []
         self.body(nest)
 
     @property
     def module(self) -> str:
-        shared = [f"@kit.{name} = external global i64" for name in ("clock", "depth", "scratch")]
-        head = [*shared, f"@kit.rounding = external global {ERROR}", *self.declarations.values()]
         body = [*self.stack, *self.lines, "br label %stop", "stop:", "ret void"]
-        return "\n".join([*head, "define void @program() {", *body, "}"])
+        return "\n".join([*self.declarations.values(), "define void @program() {", *body, "}"])
 
     def site(self, kind: str, node: n.Node, buffer: n.Buffer | None = None) -> int:
         site = Site(kind, node.key, node.line, self.open_loops)
@@ -45,11 +57,6 @@ class Codegen(Arithmetic):
         self.sites.append(site)
         self.nodes.append(node)
         return len(self.sites) - 1
-
-    def reserve(self, kind: str) -> str:
-        name = f"%s{len(self.stack)}"
-        self.stack += [f"{name} = alloca {kind}", f"store {kind} zeroinitializer, ptr {name}"]
-        return name
 
     def home(self, var: n.Var) -> Value:
         """The stack slots of a mutable variable and its shadows."""
@@ -119,7 +126,8 @@ class Codegen(Arithmetic):
         for k, value in enumerate(values):
             self.lines.append(f"store {value}, ptr getelementptr (i64, ptr @kit.scratch, i64 {k})")
 
-    def address(self, kind: str, access: n.Load | n.Store) -> list[str]:
+    def address(self, kind: str, access: n.Load | n.Store) -> tuple[Address, Callable[..., str]]:
+        """Also gives a function that emits the call to access.ll, with any further operands."""
         buffer, inside = access.buffer, "true"
         self.body(access.promises)
         indices = [self.index(x) for x in access.indices]
@@ -134,13 +142,25 @@ class Codegen(Arithmetic):
             plus(buffer.offset, dot(names, [times(x, width) for x in buffer.strides]))
         )
         block = self.index(buffer.block)
-        self.to_scratch(indices)
         state = self.union(offset.state, *(x.state for x in indices))
-        site = self.site(kind, access, buffer)
-        return [str(block), str(offset), f"i1 {inside}", f"i64 {site}", f"i32 {state}"]
+        at = Address(block.text, offset.text, inside, self.site(kind, access, buffer), state)
+
+        def call(result: str, name: str, *more: str) -> str:
+            self.to_scratch(indices)
+            operands = *at.operands, f"i1 {int(self.bounds)}", *more
+            return self.call(result, f"kit.{name}{width.value}", *operands)
+
+        return at, call
+
+    def inlined(self, buffer: n.Buffer) -> Block | None:
+        block = self.blocks.get(buffer.block)
+        serial = all(self.loops[k].kind != "parallel" for k in self.open_loops)
+        return block if block and serial and block.width == n.width(buffer.dtype) else None
 
     def load(self, e: n.Load) -> Value:
-        pair = self.call("{i64, i32}", f"kit.load{n.width(e.dtype)}", *self.address("read", e))
+        (at, call), block = self.address("read", e), self.inlined(e.buffer)
+        general = partial(call, "{i64, i32}", "load")
+        pair = block.load(at, general) if block else general()
         text = self.emit(f"extractvalue {{i64, i32}} {pair}, 0")
         if n.bits(e.dtype) < 64:
             text = self.emit(f"trunc i64 {text} to i{n.bits(e.dtype)}")
@@ -152,10 +172,12 @@ class Codegen(Arithmetic):
     def store(self, s: n.Store) -> None:
         value = self.expr(s.value)
         shadows = [f"i32 {value.state}", f"i64 {value.flow}", f"{ERROR} {value.error}"]
-        bits = self.raw(value)
-        self.call(
-            "void", f"kit.store{n.width(value.dtype)}", *self.address("write", s), bits, *shadows
-        )
+        bits, (at, call) = self.raw(value), self.address("write", s)
+        general = partial(call, "void", "store", bits, *shadows)
+        if block := self.inlined(s.buffer):
+            block.store(at, value, bits, general)
+        else:
+            general()
 
     def decide(self, state: str, keep: int, node: n.Node) -> None:
         if state != "0":
@@ -230,6 +252,8 @@ class Codegen(Arithmetic):
         handle = self.call("i64", "kit.allocate", f"i64 {self.site('alloc', s)}", f"i64 {last}")
         self.lines.append(f"store i64 {handle}, ptr {latest}")
         self.assign(s.block, Value(handle, n.INDEX))
+        if self.inline and not s.block.mutable and self.grain[s.block] >= n.width(s.dtype):
+            self.blocks[s.block] = Block(self, s, handle, self.bounds, self.mortal)
 
     def branch(self, test: Value, body: n.Body, otherwise: n.Body) -> None:
         here = f"b{len(self.lines)}"
@@ -243,10 +267,18 @@ class Codegen(Arithmetic):
         self.loops.append(Loop(name, kind))
         return len(self.loops) - 1
 
-    def iterate(self, loop: int, index: str) -> None:
-        stop = self.call("i1", "kit.iterate", f"i64 {loop}", f"i64 {index}")
-        here = f"b{len(self.lines)}"
-        self.lines += [f"br i1 {stop}, label %stop, label %{here}", f"{here}:"]
+    def iterate(self, loop: int, index: str, ticks: bool = True) -> None:
+        """Notes the loop's index, and stops the program once it has passed its limit."""
+        loops = self.emit("load ptr, ptr @kit.loops, !invariant.load !{}")
+        record = self.emit(f"getelementptr [3 x i64], ptr {loops}, i64 {loop}")
+        self.lines.append(f"store i64 {index}, ptr {record}")
+        if self.log:
+            self.call("void", "kit.turn", f"i64 {loop}", f"i64 {index}")
+        if ticks:
+            count = self.emit(f"add i64 {self.emit('load i64, ptr @kit.ticks')}, 1")
+            self.lines.append(f"store i64 {count}, ptr @kit.ticks")
+            limit = self.emit("load volatile i64, ptr @kit.limit")
+            self.stop_if(self.emit(f"icmp sgt i64 {count}, {limit}"))
 
     def begin_loop(self, name: str, kind: str, start: str) -> tuple[str, str]:
         """Opens a loop; returns its counter's slot, which also names its labels, and its index."""
@@ -282,7 +314,7 @@ class Codegen(Arithmetic):
             self.lines.append(f"store i64 {level + 1}, ptr @kit.depth")
         counter, index = self.begin_loop(s.var.name, s.kind, start.text)
         self.enter_if(counter, self.emit(f"icmp slt i64 {index}, {stop.text}"))
-        self.iterate(self.open_loops[-1], index)
+        self.iterate(self.open_loops[-1], index, ticks=not (self.inline and _is_brief(s)))
         if s.kind == "parallel":
             self.call("void", "kit.parallel", f"i64 {level}", "i64 1")
         narrowed = self.convert(Value(index, n.INDEX), s.var.dtype)
@@ -301,3 +333,10 @@ class Codegen(Arithmetic):
         self.enter_if(counter, test.text)
         self.body(s.body)
         self.end_loop(counter, index, "1")
+
+
+def _is_brief(loop: n.For) -> bool:
+    """Whether it ends so soon that the loops around it can keep the time."""
+    start, stop, step = (x.value if isinstance(x, n.Const) else nan for x in n.parts(loop)[:3])
+    innermost = not any(isinstance(x, n.For) for x in n.walk(loop.body))
+    return innermost and step > 0 and stop - start <= 1024

@@ -57,6 +57,7 @@ def constant(c: Const) -> Value:
 class Emitter:
     def __init__(self) -> None:
         self.lines: list[str] = []
+        self.stack: list[str] = []
         self.declarations: dict[str, str] = {}
 
     def emit(self, instruction: str) -> str:
@@ -72,6 +73,15 @@ class Emitter:
             self.lines.append(text)
             return ""
         return self.emit(text)
+
+    def reserve(self, kind: str, initial: str = "zeroinitializer") -> str:
+        name = f"%s{len(self.stack)}"
+        self.stack += [f"{name} = alloca {kind}", f"store {kind} {initial}, ptr {name}"]
+        return name
+
+    def stop_if(self, condition: str) -> None:
+        here = f"b{len(self.lines)}"
+        self.lines += [f"br i1 {condition}, label %stop, label %{here}", f"{here}:"]
 
     def label(self, name: str) -> None:
         self.lines += [f"br label %{name}", f"{name}:"]

@@ -8,8 +8,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-_FUNCTIONS = ["event", "decide", "allocate", "release", "iterate", "parallel", "operate", "emit"]
-_SHARED = ["clock", "depth", "scratch", "rounding"]
+_FUNCTIONS = ["event", "decide", "allocate", "release", "turn", "parallel", "operate", "emit"]
+_SHARED = ["clock", "depth", "scratch", "rounding", "slots", "loops", "ticks", "limit"]
+_WIDTHS = (1, 2, 4, 8)
 
 
 def _machine(level: int) -> Any:
@@ -25,13 +26,11 @@ def _engine(module: Any, machine: Any) -> Any:
     return engine
 
 
-@cache
-def runtime() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    shared, sized = (Path(__file__).with_name(x).read_text() for x in ("runtime.ll", "access.ll"))
-    copies = [
-        Template(sized).substitute(
+def _accesses() -> str:
+    """A copy of access.ll for each width."""
+    template = Template(Path(__file__).with_name("access.ll").read_text())
+    return "".join(
+        template.substitute(
             W=width,
             SHIFT=width.bit_length() - 1,
             T=f"i{8 * width}",
@@ -41,14 +40,25 @@ def runtime() -> Any:
             TO64="zext" if width < 8 else "bitcast",
             FROM64="trunc" if width < 8 else "bitcast",
         )
-        for width in (1, 2, 4, 8)
-    ]
-    module, machine = llvm.parse_assembly("".join([shared, *copies])), _machine(1)
+        for width in _WIDTHS
+    )
+
+
+def _optimised(text: str) -> Any:
+    module, machine = llvm.parse_assembly(text), _machine(1)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
     passes.getModulePassManager().run(module, passes)
-    engine = _engine(module, machine)
-    for name in _FUNCTIONS + [f"{kind}{w}" for kind in ("load", "store") for w in (1, 2, 4, 8)]:
+    return _engine(module, machine)
+
+
+@cache
+def runtime() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    shared = Path(__file__).with_name("runtime.ll").read_text()
+    engine = _optimised(shared + _accesses())
+    for name in _FUNCTIONS + [f"{kind}{width}" for kind in ("load", "store") for width in _WIDTHS]:
         llvm.add_symbol(f"kit.{name}", engine.get_function_address(name))
     for name in _SHARED:
         llvm.add_symbol(f"kit.{name}", engine.get_global_value_address(name))
@@ -64,9 +74,11 @@ def address(callback: Any) -> int:
 
 
 class Program:
-    """Compiled at O0, which keeps LLVM's optimiser out of the reference."""
+    """Optimising takes some thirty times as long as compiling plainly, so only `long` ones are."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, long: bool) -> None:
         runtime()
-        self._engine = _engine(llvm.parse_assembly(text), _machine(0))
+        shared = (f"@kit.{name} = external global [64 x i64]" for name in _SHARED)
+        text = "\n".join([*shared, text])
+        self._engine = _optimised(text) if long else _engine(llvm.parse_assembly(text), _machine(0))
         self.run = ctypes.CFUNCTYPE(None)(self._engine.get_function_address("program"))

@@ -9,16 +9,6 @@ import numpy as np
 from kit.nest.language import Array
 from kit.trace.record import SITE_BITS, Allocation, Cells, Flag
 
-_CELL = np.dtype(
-    [
-        ("reads", "u4"),
-        ("writes", "u4"),
-        ("wrote", "i8"),
-        ("read", "i8"),
-        ("rounding", "f8"),
-        ("regrouping", "f8"),
-    ]
-)
 _LARGEST_COVERAGE = 1 << 24  # cells
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE; macOS reserves no swap
 
@@ -37,7 +27,14 @@ class Memory:
         self.block, self.grain = block, grain
         self.bytes = block.size * block.width
         self.data, self.state = zeros(self.bytes, "u1"), zeros(self.bytes, "u1")
-        self.cells = zeros(self.bytes // grain, _CELL)
+        count = self.bytes // grain
+        self.wrote, self.read, counts, errors = np.split(
+            zeros(5 * count, "i8"), np.arange(1, 4) * count
+        )
+        self.counts, self.errors = (
+            counts.view("u4").reshape(-1, 2),
+            errors.view("f8").reshape(-1, 2),
+        )
 
     def fill(self, content: Array, state: int) -> None:
         self.data[:] = np.ascontiguousarray(content).ravel().view("u1")
@@ -45,17 +42,25 @@ class Memory:
 
     def slot(self, handle: int) -> list[int]:
         """This block as a %Slot of runtime.ll."""
-        arrays = (x.ctypes.data for x in (self.data, self.state, self.cells))
-        return [handle, *arrays, self.bytes, self.grain.bit_length() - 1, 0, 0]
+        first = (x.ctypes.data for x in (self.data, self.state, self.wrote))
+        rest = (x.ctypes.data for x in (self.read, self.counts, self.errors))
+        return [handle, *first, self.bytes, self.grain.bit_length() - 1, 0, 0, *rest, 0]
 
     def finished(self, read_initial: bool, coverage: bool) -> Allocation:
         block = replace(self.block, read_initial=read_initial)
         if not coverage or block.size > _LARGEST_COVERAGE:
             return block
-        cells = self.cells.reshape(*block.shape, block.width // self.grain)
-        reads, writes, wrote = (cells[x].max(-1) for x in ("reads", "writes", "wrote"))
+        shape = (*block.shape, block.width // self.grain)
+        reads, writes, wrote = (x.reshape(shape).max(-1) for x in (*self.counts.T, self.wrote))
         writer = np.where(wrote > 0, wrote % (1 << SITE_BITS), -1).astype("i4")
         return replace(block, reads=reads, writes=writes, writer=writer)
+
+    def spoiled(self, offsets: Array) -> bool:
+        """Whether any of these bytes holds nothing, or an undefined value."""
+        states = (
+            self.state.take(offsets, mode="clip") if self.bytes else np.zeros(offsets.shape, "u1")
+        )
+        return bool((states & int(Flag.PRESENT | Flag.UNDEFINED) != Flag.PRESENT).any())
 
     def snapshot(self, number: int, offsets: Array, dtype: str, flags: int = 0) -> Cells:
         """The cells that start at the given byte offsets."""
@@ -74,12 +79,12 @@ class Memory:
             some, every = some | byte, every & byte
             written |= (byte >> 1 & 1) << k
             if k % self.grain == 0:
-                wrote = np.maximum(wrote, source.cells["wrote"][(start + k) // self.grain])
+                wrote = np.maximum(wrote, source.wrote[(start + k) // self.grain])
         state = some & 0b111110 | every | flags
         state[(some & ~every & int(Flag.WRITTEN)) != 0] |= int(Flag.TORN)
         state[~inside] = Flag.OUTSIDE | Flag.UNDEFINED
         values = data.view(dtype) if dtype != "bool" else data & 1 != 0
-        errors = [source.cells[x][start // self.grain] for x in ("rounding", "regrouping")]
+        errors = [x[start // self.grain] for x in source.errors.T]
         block, cell = np.full(len(start), number, "i4"), offsets // self.block.width
         columns = (values, state, written, wrote >> SITE_BITS, *errors, block, cell)
         return Cells(*(x.reshape(shape) for x in columns))

@@ -195,6 +195,8 @@ class Trace:
     stopped: str = ""  # why it did not finish: time, memory or fault
     log: Log | None = None
     unordered: frozenset[str] = frozenset()  # the prints that parallel loops made
+    spoiled: bool = False  # an undefined value got out; to be asked where outputs were not kept
+    only: tuple[str, int] | None = None  # the one cell of an output that it was cut down to
 
     @property
     def faults(self) -> list[Incident]:

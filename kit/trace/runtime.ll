@@ -1,15 +1,15 @@
 ; Shadow memory. Every traced load and store is a call to access.ll, which builds on this file.
 ;
-; A block has its data, one state byte for each data byte, and one record for each cell.
+; A block has its data, one state byte for each data byte, and four arrays with an entry for
+; each cell. They lie one after the other, and a trace touches only those that it needs.
 ; State bits (Flag in record.py): 1 present, 2 written, 4 undefined, 8 generated,
 ; 16 unspecified, 32 torn, 64 freed, 128 outside. Bits 4 to 32 travel with values.
 ; A handle is (generation << 32 | slot). A stamp is (time << 24 | site).
 ; Event numbers are those of Event in record.py.
 
-;             handle data state cells size log2(cell) freed-at read-initial
-%Slot = type { i64,  ptr,  ptr,  ptr, i64,    i64,      i64,       i64 }
-;            reads writes write-stamp read-stamp two bounds on rounding
-%Cell = type { i32,  i32,     i64,       i64,     [2 x double] }
+; A slot has, in this order: handle, data, states, write stamps, size, log2 of a cell's bytes,
+; freed-at, read-initial, read stamps, counts of reads and writes, pairs of bounds on rounding.
+%Slot = type [12 x i64]
 ;          site<<8|state slot offset link bits
 %Row = type { i32,        i32,  i32,  i32, i64 }
 %Operation = type { i32, [3 x i32], [4 x i64] } ; see Log.OPERATION in record.py
@@ -85,6 +85,12 @@ define internal ptr @byte(ptr %slot, i64 %number, i64 %offset) alwaysinline {
   %field = getelementptr ptr, ptr %slot, i64 %number
   %base = load ptr, ptr %field
   %at = getelementptr i8, ptr %base, i64 %offset
+  ret ptr %at
+}
+
+define internal ptr @entry(ptr %slot, i64 %array, i64 %cell, i64 %each) alwaysinline {
+  %offset = mul i64 %cell, %each
+  %at = call ptr @byte(ptr %slot, i64 %array, i64 %offset)
   ret ptr %at
 }
 
@@ -174,15 +180,14 @@ done:
   ret i1 %found
 }
 
-define internal void @race(ptr %cell, i1 %writes, i64 %stamp, i64 %handle, i64 %offset) noinline {
-  %wrote = call i64 @field(ptr %cell, i64 1)
-  %read = call i64 @field(ptr %cell, i64 2)
+define internal void @race(ptr %wrote_at, ptr %read_at, i1 %writes, i64 %stamp, i64 %handle, i64 %offset) noinline {
+  %wrote = load i64, ptr %wrote_at
+  %read = load i64, ptr %read_at
   %after_write = call i1 @concurrent(i64 %wrote)
   %after_read = call i1 @concurrent(i64 %read)
   ; A read by another iteration must stay on record until the loop ends.
   %stay = or i1 %after_read, %writes
   %kept = select i1 %stay, i64 %read, i64 %stamp
-  %read_at = getelementptr %Cell, ptr %cell, i64 0, i32 3
   store i64 %kept, ptr %read_at
   %overwrites = and i1 %after_read, %writes
   %races = or i1 %after_write, %overwrites
@@ -196,12 +201,11 @@ done:
   ret void
 }
 
-; Updates the record of each cell that an access covers, and returns the first.
-define internal ptr @touch(i64 %handle, i64 %offset, i64 %width, i1 %writes, i64 %stamp) alwaysinline {
+; Updates the entries of each cell that an access covers, and returns the number of the first.
+define internal i64 @touch(i64 %handle, i64 %offset, i64 %width, i1 %writes, i64 %stamp) alwaysinline {
 entry:
   %slot = call ptr @slot(i64 %handle)
   %shift = call i64 @field(ptr %slot, i64 5)
-  %cells = call ptr @byte(ptr %slot, i64 3, i64 0)
   %first = lshr i64 %offset, %shift
   %end = add i64 %offset, %width
   %last_byte = sub i64 %end, 1
@@ -211,20 +215,27 @@ entry:
   br label %each
 each:
   %k = phi i64 [ %last, %entry ], [ %next, %counted ]
-  %cell = getelementptr %Cell, ptr %cells, i64 %k
-  br i1 %serial, label %count, label %parallel
+  %wrote_at = call ptr @entry(ptr %slot, i64 3, i64 %k, i64 8)
+  br i1 %serial, label %known, label %parallel
 parallel:
-  call void @race(ptr %cell, i1 %writes, i64 %stamp, i64 %handle, i64 %offset)
-  br label %count
+  %read_at = call ptr @entry(ptr %slot, i64 8, i64 %k, i64 8)
+  call void @race(ptr %wrote_at, ptr %read_at, i1 %writes, i64 %stamp, i64 %handle, i64 %offset)
+  br label %known
+known:
+  %capacity = load i64, ptr @capacity
+  %uncounted = icmp eq i64 %capacity, 0
+  br i1 %uncounted, label %stamped, label %count
 count:
+  %counts = call ptr @entry(ptr %slot, i64 9, i64 %k, i64 8)
   %which = zext i1 %writes to i64
-  %counter = getelementptr i32, ptr %cell, i64 %which
+  %counter = getelementptr i32, ptr %counts, i64 %which
   %old = load i32, ptr %counter
   %new = add i32 %old, 1
   store i32 %new, ptr %counter
+  br label %stamped
+stamped:
   br i1 %writes, label %sign, label %counted
 sign:
-  %wrote_at = getelementptr %Cell, ptr %cell, i64 0, i32 2
   store i64 %stamp, ptr %wrote_at
   br label %counted
 counted:
@@ -232,7 +243,7 @@ counted:
   %all = icmp eq i64 %k, %first
   br i1 %all, label %done, label %each
 done:
-  ret ptr %cell
+  ret i64 %first
 }
 
 ; The state of a load whose bytes differ in state, or are not there yet.
@@ -309,7 +320,7 @@ define void @release(i64 %site, i64 %handle) {
 free:
   %slot = call ptr @slot(i64 %handle)
   store i64 -1, ptr %slot
-  %freed_at = getelementptr %Slot, ptr %slot, i64 0, i32 6
+  %freed_at = getelementptr %Slot, ptr %slot, i64 0, i64 6
   store i64 %stamp, ptr %freed_at
   br label %done
 done:
@@ -322,15 +333,14 @@ define void @emit(i64 %site) {
   ret void
 }
 
-; Starts an iteration. True means that the program must stop.
-define i1 @iterate(i64 %loop, i64 %index) {
+; Logs the start of an iteration.
+define void @turn(i64 %loop, i64 %index) {
   %loops = load ptr, ptr @loops
   %record = getelementptr [3 x i64], ptr %loops, i64 %loop
-  store i64 %index, ptr %record
   %now = load i64, ptr @clock
   %capacity = load i64, ptr @capacity
   %room = icmp ult i64 %now, %capacity
-  br i1 %room, label %write, label %tick
+  br i1 %room, label %write, label %done
 write:
   ; An iteration that made no access gives its entry to the next.
   %entries = call ptr @byte(ptr %record, i64 1, i64 0)
@@ -348,14 +358,9 @@ write:
   %index32 = trunc i64 %index to i32
   store i32 %now32, ptr %time_at
   store i32 %index32, ptr %index_at
-  br label %tick
-tick:
-  %before = load i64, ptr @ticks
-  %ticks = add i64 %before, 1
-  store i64 %ticks, ptr @ticks
-  %limit = load volatile i64, ptr @limit
-  %stop = icmp sgt i64 %ticks, %limit
-  ret i1 %stop
+  br label %done
+done:
+  ret void
 }
 
 ; Marks the start of the parallel loop at %level (%what = 0) or of one of its iterations (1).

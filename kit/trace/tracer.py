@@ -3,23 +3,26 @@
 import ctypes
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from math import inf, prod
+from typing import Literal
 
 import numpy as np
 
 from kit.nest import language as n
+from kit.nest.intervals import accesses
 from kit.nest.outputs import name_outputs
 from kit.trace import jit
 from kit.trace.codegen import Codegen
 from kit.trace.memory import Memory, zeros
 from kit.trace.record import SITE_BITS, Allocation, Cells, Event, Flag, Incident, Log, Trace
 
+Keep = Literal["all", "emitted", "none"]
 _MOST_BLOCKS = 1 << 20
 _MOST_OPERATIONS = 1 << 18  # that a log keeps with their operands
 _GRACE = 3_000_000  # iterations that a program may go on for after its first fault
+_WORTH_OPTIMISING = 10_000  # accesses for each node of a nest
 _I64 = ctypes.c_int64
 
 
@@ -34,13 +37,9 @@ class Tracer:
         self, nest: n.Body, *, log: bool = False, bounds: bool = False, oracle: bool = False
     ) -> None:
         self.nest = nest
-        self.code = Codegen(nest, log=log, bounds=bounds, oracle=oracle)
-        self.program = jit.Program(self.code.module)
-        self.grain: dict[n.Expr, int] = defaultdict(lambda: 8)
-        for access in self.code.nodes:
-            if isinstance(access, n.Load | n.Store):
-                block = access.buffer.block
-                self.grain[block] = min(self.grain[block], n.width(access.buffer.dtype))
+        long = not log and accesses(nest) > _WORTH_OPTIMISING * sum(1 for _ in n.walk(nest))
+        self.code = Codegen(nest, log=log, bounds=bounds, oracle=oracle, inline=long)
+        self.program = jit.Program(self.code.module, long)
 
     def trace(
         self,
@@ -51,16 +50,22 @@ class Tracer:
         seconds: float = inf,
         most_bytes: float = inf,
         most_rows: int = 1 << 25,
-        coverage: bool = True,
+        keep: Keep = "all",
     ) -> Trace:
-        """`uninitialised` arguments hold nothing yet. A log over `most_rows` is dropped."""
+        """`uninitialised` arguments hold nothing yet. A log over `most_rows` is dropped.
+
+        Outputs take 42 bytes a cell, so `keep` can leave out the arguments, or all of them.
+        A log comes with counts for each cell, unless outputs are left out.
+        """
         states = {
             name: 0
             if name in uninitialised
             else Flag.PRESENT | Flag.GENERATED * (name in generated)
             for name in arrays
         }
-        execution = _Execution(self, arrays, states, most_bytes, most_rows * self.code.log)
+        execution = _Execution(
+            self.code, arrays, states, most_bytes, most_rows * self.code.log, keep
+        )
         timer = threading.Timer(min(seconds, 1e6), execution.stop, ["time"])
         timer.start()
         began = time.perf_counter()
@@ -69,7 +74,7 @@ class Tracer:
         finally:
             timer.cancel()
             timer.join()
-        return execution.result(time.perf_counter() - began, coverage)
+        return execution.result(time.perf_counter() - began)
 
 
 class _Execution:
@@ -77,13 +82,15 @@ class _Execution:
 
     def __init__(
         self,
-        tracer: Tracer,
+        code: Codegen,
         arrays: Mapping[str, n.Array],
         states: Mapping[str, int],
         most_bytes: float,
         capacity: int,
+        keep: Keep,
     ) -> None:
-        self.tracer, self.code, self.arrays, self.states = tracer, tracer.code, arrays, states
+        self.keep, self.spoiled = keep, False
+        self.code, self.arrays, self.states = code, arrays, states
         self.most_bytes, self.capacity, self.stopped = most_bytes, capacity, ""
         self.error: BaseException | None = None
         self.memories = [Memory(Allocation("", "uint8", (0,), "none", 0), 1)]
@@ -91,7 +98,7 @@ class _Execution:
         self.incidents: list[Incident] = []
         self.emitted: list[tuple[str, Cells]] = []
         self.in_parallel: list[tuple[str, bool]] = []
-        self.slots = zeros(8 * _MOST_BLOCKS, "i8").reshape(-1, 8)
+        self.slots = zeros(12 * _MOST_BLOCKS, "i8").reshape(-1, 12)
         self.events = np.zeros((len(self.code.sites) + 1, 16), "i8")
         self.rows, self.joins = zeros(capacity, Log.ROW), zeros(2 * capacity + 2, "i4")
         self.operations = zeros(min(capacity, _MOST_OPERATIONS), Log.OPERATION)
@@ -108,7 +115,10 @@ class _Execution:
         settings = dict.fromkeys(["joined", "clock", "ticks", "path_flags", "depth"], 0)
         settings |= {name: getattr(self, name).ctypes.data for name in tables}
         settings |= {name: jit.address(x) for name, x in self.callbacks.items()}
-        settings |= {"capacity": capacity, "most_operations": len(self.operations)}
+        settings |= {
+            "capacity": capacity,
+            "most_operations": len(self.operations),
+        }
         for name, value in (settings | {"limit": 1 << 62}).items():
             jit.variable(name)[0] = value
 
@@ -164,7 +174,7 @@ class _Execution:
             self.memories.append(self.memories[0])
         if prod(shape) * block.width > self.most_bytes or number >= _MOST_BLOCKS:
             raise MemoryError
-        memory = Memory(block, min(block.width, self.tracer.grain[alloc.block]))
+        memory = Memory(block, min(block.width, self.code.grain[alloc.block]))
         if alloc.kind == "argument":
             memory.fill(self.arrays[block.name], self.states[block.name])
         elif alloc.content is not None:
@@ -186,6 +196,9 @@ class _Execution:
         for size, stride in zip(layout[:rank], layout[rank:], strict=True):
             offsets = offsets[..., None] + np.arange(size) * stride * n.width(emit.buffer.dtype)
         flags = 0 if self.slots[number, 0] == handle else Flag.FREED | Flag.UNDEFINED
+        if self.keep == "none":
+            self.spoiled |= bool(flags) or self.memories[number].spoiled(offsets)
+            return
         cells = self.memories[number].snapshot(number, offsets, emit.buffer.dtype, flags)
         self.emitted.append((emit.kind, cells))
 
@@ -199,19 +212,22 @@ class _Execution:
         for number, memory in enumerate(self.memories):
             stamp, event = 0, Event.BAD_FREE
             if memory.block.kind == "constant" and memory.bytes:
-                stamp, event = int(memory.cells["wrote"].max()), Event.CONSTANT_WRITE
+                stamp, event = int(memory.wrote.max()), Event.CONSTANT_WRITE
             if not stamp and memory.block.kind != "heap":
                 stamp, event = int(self.slots[number, 6]), Event.BAD_FREE
             when, site = divmod(stamp, 1 << SITE_BITS)
             if stamp and not getattr(self.code.nodes[site], "scope_end", False):
                 yield Incident(event, site, when, number, 0, (), (), 0, 0)
 
-    def result(self, seconds: float, coverage: bool) -> Trace:
+    def result(self, seconds: float) -> Trace:
         self.callbacks.clear()  # they refer back to this object, and would keep its memory alive
         if self.error:
             raise self.error
         memories, duration = list(enumerate(self.memories)), self.clock[0]
-        outputs = {m.block.name: self.whole(k) for k, m in memories if m.block.kind == "argument"}
+        arguments = [(k, m) for k, m in memories if m.block.kind == "argument"]
+        outputs = {m.block.name: self.whole(k) for k, m in arguments if self.keep == "all"}
+        spoiled = self.spoiled or any((m.state & int(Flag.UNDEFINED)).any() for _, m in arguments)
+        coverage = self.capacity > 0 and self.keep == "all"
         counted = [replace(x, count=int(self.events[x.site, x.event])) for x in self.incidents]
         joined, log = jit.variable("joined")[0], None
         if max(duration, joined) < self.capacity:
@@ -234,4 +250,5 @@ class _Execution:
             self.stopped or "fault" * (self.ticks[0] > self.limit[0]),
             log,
             frozenset(name for name, x in name_outputs(self.in_parallel, any).items() if x),
+            spoiled,
         )
