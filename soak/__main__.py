@@ -6,6 +6,7 @@ from functools import partial
 
 from tqdm import tqdm
 
+from kit import progress
 from kit.sandbox.pool import together
 from soak import tally
 from soak.trials import VERSIONS, trials
@@ -38,4 +39,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with progress.hidden():
+        sys.exit(main())

@@ -36,7 +36,10 @@ def test_mlir(release, kind):
     built = build(text, release=release)
     arrays = {x.name: np.zeros(x.shape, x.dtype) for x in built.plan.parameters}
     arrays |= {f"in_{name}": values for name, values in inputs.items()}
-    (run,), trace = built.run([arrays]), Tracer(built.nest(), oracle=True).trace(arrays)
+    (run,), trace = (
+        built.run([arrays]),
+        Tracer(built.nest(), bounds=True, oracle=True).trace(arrays),
+    )
     assert (run.died, run.overrun, trace.stopped, trace.faults) == ("", (), "", [])
     assert list(trace.outputs) == list(run.outputs)
     for name in run.outputs.keys() - arrays.keys():

@@ -94,7 +94,7 @@ CONSTRUCTS = {
     """,
     "guarded loads": """
         for i in range(8):
-            out[i] = T.if_then_else(i > 0 and a[i - 1] > 0, b[i - 1], T.Select(i < 7, a[i + 1], 5))
+            out[i] = T.if_then_else(i > 0, b[i - 1], T.Select(i < 7 and a[i] > 0, a[i], 5))
     """,
     "division and bits": """
         for i in range(8):
@@ -165,7 +165,7 @@ def test_math_stays_within_the_traced_rounding():
     plan = plan_of(kernel(body, "float32", a.size, len(MATH)))
     built, arrays = build(plan), arrays_for(plan) | {"a": a, "b": np.roll(a, 4)}
     got = run(built, arrays).outputs["out"]
-    cells = Tracer(built.nest(), oracle=True).trace(arrays).outputs["out"]
+    cells = Tracer(built.nest(), bounds=True, oracle=True).trace(arrays).outputs["out"]
     close = np.isclose(got, cells.values, 0, np.nan_to_num(cells.rounding), equal_nan=True)
     assert not {MATH[k // a.size] for k in np.flatnonzero(~close)}
 
@@ -174,7 +174,7 @@ def test_math_stays_within_the_traced_rounding():
 def test_only_narrow_unsigned_numbers_may_wrap(dtype, promised):
     plan = plan_of(kernel("out[0] = a[0] + a[0]", dtype))
     arrays = arrays_for(plan) | {"a": np.full(8, np.iinfo(dtype).max, dtype)}
-    cells = Tracer(build(plan).nest(), oracle=True).trace(arrays).outputs["out"]
+    cells = Tracer(build(plan).nest(), bounds=True, oracle=True).trace(arrays).outputs["out"]
     assert cells.has(Flag.UNSPECIFIED)[0] != promised
 
 

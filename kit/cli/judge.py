@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kit import catalog
+from kit import catalog, progress
 from kit.cli import junit
 from kit.compilers import Plan, Refused, registry
 from kit.diagnosis import summary
@@ -196,7 +196,8 @@ def catalogue(arguments: Namespace) -> int:
 
         results = pool.together(partial(verify, row["name"]) for row in rows)
         bar = tqdm(results, "Running", len(rows), leave=False, unit="case", disable=None)
-        rows = [row | result for result, row in zip(bar, rows, strict=True)]
+        with progress.hidden():
+            rows = [row | result for result, row in zip(bar, rows, strict=True)]
     if arguments.json:
         print(json.dumps(rows, indent=2))
     else:

@@ -107,6 +107,7 @@ class Parameter:
     shape: tuple[int, ...]
     value: int | float | None = None  # of a scalar, which travels as an array with no axes
     sizes: tuple[str, ...] = field(default=(), compare=False)  # settings that size it alone
+    # A scalar that sizes other parameters has its own name there, and keeps its value in all sets.
 
 
 class _Line(int):

@@ -9,13 +9,16 @@ from kit.diagnosis.diagnosis import Diagnosis, diagnose, remembered
 from kit.evidence.records import LoweringPass, Steps, Verdict
 from kit.sandbox.pool import together
 
+_FEW = 16  # steps, which can be tried one by one
+
 
 def _probe(d: Diagnosis, steps: Steps) -> Diagnosis:
     """Once a run has borne out the trace, traces are enough to place the mistake."""
     if steps == d.steps:
         return d
     only_in_run = d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong
-    probe = diagnose(d.investigation, set(d.investigation.steps) - set(steps), only_in_run)
+    only = d.evidence.number if d.base.large and d.verdict == Verdict.MISCOMPILED else None
+    probe = diagnose(d.investigation, set(d.investigation.steps) - set(steps), only_in_run, only)
     if probe.evidence.ran or not probe.evidence.trace_wrong or not d.base.sound:
         return probe
     if d.verdict == Verdict.MISCOMPILED:
@@ -36,15 +39,21 @@ def marks(d: Diagnosis) -> dict[str, Verdict]:
 
 @remembered
 def step(d: Diagnosis) -> str | None:
-    """The first step that goes wrong after the longest prefix of steps that is right."""
+    """The first step that goes wrong after the longest prefix of steps that is right.
+
+    Where steps are many or dear it bisects, and may then find a mistake that a later step mends.
+    """
     if d.verdict != Verdict.MISCOMPILED:
         return None
-    guilty = len(d.steps)
-    for length in reversed(range(len(d.steps))):
-        probe = _probe(d, d.steps[:length])
-        if probe.verdict == Verdict.RIGHT:
-            break
-        guilty = length if probe.verdict == Verdict.MISCOMPILED else guilty
+    guilty, lengths = len(d.steps), list(range(len(d.steps)))
+    bisects = len(d.steps) > _FEW or d.base.large
+    while lengths:
+        length = lengths.pop(len(lengths) // 2 if bisects else -1)
+        verdict = _probe(d, d.steps[:length]).verdict
+        if verdict == Verdict.RIGHT:
+            lengths = [x for x in lengths if x > length]
+        elif verdict == Verdict.MISCOMPILED:
+            guilty, lengths = length, [x for x in lengths if x < length]
     return d.steps[guilty - 1] if guilty else None
 
 
@@ -74,7 +83,7 @@ def needs(d: Diagnosis) -> Steps:
     """Drops one step at a time, for as long as the rest still go wrong."""
     if not (guilty := step(d)):
         return ()
-    kept, start = d.steps[: d.steps.index(guilty) + 1], 0
+    kept, start = _thinned(d, d.steps[: d.steps.index(guilty) + 1]), 0
     while True:
         turns = kept[start:] + kept[:start]  # those that had to stay a moment ago are tried last
         fewer = [tuple(x for x in kept if x != name) for name in turns]
@@ -85,13 +94,24 @@ def needs(d: Diagnosis) -> Steps:
         kept, start = found.steps, next(k for k, x in enumerate(kept) if x not in found.steps)
 
 
+def _thinned(d: Diagnosis, kept: Steps) -> Steps:
+    """Of many steps, tries to drop all but the last, then halves of them, then quarters."""
+    size = len(kept) - 1 if len(d.steps) > _FEW else 0
+    while size > 1:
+        others = kept[:-1]
+        for chunk in (others[k : k + size] for k in range(0, len(others), size)):
+            probe = _probe(d, tuple(x for x in kept if x not in chunk))
+            kept = probe.steps if probe.verdict == Verdict.MISCOMPILED else kept
+        size = min((size + 1) // 2, len(kept) - 1)
+    return kept
+
+
 def lowering(d: Diagnosis) -> tuple[LoweringPass, ...]:
     """The stage after the last step, then each of the compiler's own passes."""
     alone = (LoweringPass("", d.evidence.trace_wrong),)
     if not d.evidence.lowered:
         return alone
-    judge = d.verdict == Verdict.MISCOMPILED and d.evidence.trace_wrong
-    question = d.steps, d.evidence.number, d.races, judge
+    question = d.steps, d.evidence.number, d.races, d.traceable, d.sample
     return d.investigation.answer("record.lowering", *question, otherwise=alone)
 
 

@@ -11,12 +11,11 @@ from kit.diagnosis.investigation import Investigation
 from kit.diagnosis.verdict import decide
 from kit.errors import unknown
 from kit.evidence.comparison import Comparison
-from kit.evidence.records import Baseline, Evidence, Steps, Verdict
+from kit.evidence.records import Baseline, Cell, Evidence, Scale, Steps, Verdict
 from kit.experiment import Experiment
 from kit.trace.record import Event
 
 T = TypeVar("T")
-Cell = tuple[str, int]  # an output or a buffer, and a place in it, counted row by row
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,17 @@ class Diagnosis:
         traced = self.evidence.traced
         return any(x.event == Event.RACE for x in (traced.trace.faults if traced else ()))
 
+    @property
+    def sample(self) -> Cell | None:
+        """A large program is explained from its first wrong cell alone."""
+        return next(self.wrong_cells(), None) if self.base.large else None
+
+    @property
+    def traceable(self) -> bool:
+        """Whether a trace can show the compiler's mistake."""
+        by_sample = self.base.scale == Scale.HUGE and self.sample is not None
+        return self.verdict == Verdict.MISCOMPILED and (self.evidence.trace_wrong or by_sample)
+
     def wrong_cells(self) -> Iterator[Cell]:
         """Those of the run, then those of the last stage's trace."""
         for outputs in (self.outputs, self.evidence.traced.outputs if self.evidence.traced else {}):
@@ -63,7 +73,10 @@ class Diagnosis:
 
 
 def diagnose(
-    investigation: Investigation, without: Collection[str] | None = None, run: bool = True
+    investigation: Investigation,
+    without: Collection[str] | None = None,
+    run: bool = True,
+    only: int | None = None,
 ) -> Diagnosis:
     """By default, the steps that are off are the experiment's own."""
     without = investigation.experiment.without if without is None else without
@@ -72,7 +85,7 @@ def diagnose(
         if name not in investigation.steps and investigation.base.plan.payload is not None:
             raise unknown("step", name, investigation.steps)
     asked = tuple(name for name in investigation.steps if name not in without)
-    evidence = investigation.examine(asked, run)
+    evidence = investigation.examine(asked, run, only)
     verdict, reason = decide(investigation.base, evidence)
     outputs = _outputs(investigation.base, evidence)
     return Diagnosis(investigation, asked, evidence, verdict, reason, outputs)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from kit.diagnosis import blame, divergence, incidents, stages, why
-from kit.diagnosis.diagnosis import Cell, Diagnosis, remembered
+from kit.diagnosis.diagnosis import Diagnosis, remembered
 from kit.diagnosis.history import Divergence, History, Side
 from kit.diagnosis.stages import SOURCE
 from kit.errors import KitError
 from kit.evidence.comparison import Comparison, aligned
-from kit.evidence.records import Cause, Stage, Traced, Verdict
+from kit.evidence.records import Cause, Cell, Stage, Traced
 from kit.nest.outputs import OutputKind
 from kit.trace.record import cell_name
 from kit.words import show
@@ -26,19 +26,22 @@ def mistake(d: Diagnosis) -> Divergence | None:
     """The first fault of the stage in focus, or else the plainest divergence of its wrong cells."""
     if d.base.broken_promise:
         return Divergence(Cause.BROKEN_PROMISE, d.base.broken_promise)
-    at_fault = d.source_alone and d.base.expected and not d.base.unsupported
-    if not at_fault and not (d.verdict == Verdict.MISCOMPILED and d.evidence.trace_wrong):
+    at_fault = d.source_alone and d.base.expected and (d.base.large or not d.base.unsupported)
+    if not at_fault and not d.traceable:
         return None
     focus = stages.focus(d)
-    traced, history = stages.recording(d, focus).traced, stages.history(d, focus)
+    traced, history = (
+        stages.recording(d, focus, d.sample).traced,
+        stages.history(d, focus, d.sample),
+    )
     if not traced or not traced.wrong:  # only a later stage can be traced
         traced, history = d.evidence.traced, None
-    if not traced or not traced.wrong:
+    if not traced or not traced.wrong or not (traced.trace.outputs or traced.trace.faults):
         return None
     history = history or History(traced.trace)
     if faults := traced.trace.faults_with(d.races):
         return incidents.describe(traced.trace, faults[0], history)
-    source = stages.recording(d, SOURCE).traced
+    source = stages.recording(d, SOURCE, d.sample).traced
     theirs = History(source.trace) if source else None
     found = [_diverge(d, focus, theirs, history, traced, cell) for cell in _sample(traced)]
     return min(found, key=lambda x: _VAGUE.index(x.cause) if x.cause in _VAGUE else -1)
@@ -53,15 +56,20 @@ def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
     """The history of one cell of a buffer, in the source and in the compiled program."""
     alone = d.source_alone
     stage = SOURCE if alone else _stage_for(d, (name, flat))
-    theirs, ours = stages.history(d, SOURCE), stages.history(d, stage)
-    traced = stages.recording(d, stage).traced
+    only = (name, flat) if name in d.base.outputs else None
+    theirs, ours = stages.history(d, SOURCE, only), stages.history(d, stage, only)
+    traced = stages.recording(d, stage, only).traced
     if not theirs or not ours or not traced:
-        problem = stages.recording(d, SOURCE).problem or stages.recording(d, stage).problem
+        problem = (
+            stages.recording(d, SOURCE, only).problem or stages.recording(d, stage, only).problem
+        )
         raise KitError(f"there is no logged trace to tell it from. {problem}".strip())
-    shape = _shape(theirs, traced, name)
+    shape = _shape(d, theirs, traced, name)
     label, source = cell_name(name, shape, flat), _side(theirs, name, shape, flat)
     compiled = None if alone else _side(ours, name, shape, flat)
-    if name in traced.outputs:
+    if traced.trace.only:
+        wrong = traced.wrong
+    elif name in traced.outputs:
         wrong = _differs(traced.outputs[name], flat)
     else:
         values = {show(x.version.value) if x else None for x in (source, compiled)}
@@ -78,7 +86,7 @@ def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
 def _diverge(
     d: Diagnosis, stage: Stage, theirs: History | None, ours: History, traced: Traced, cell: Cell
 ) -> Divergence:
-    shape = _shape(theirs or ours, traced, cell[0])
+    shape = _shape(d, theirs or ours, traced, cell[0])
     label, side = cell_name(cell[0], shape, cell[1]), _side(ours, cell[0], shape, cell[1])
     if d.source_alone:
         uses_more = d.investigation.reference_uses_more
@@ -93,6 +101,7 @@ def _diverge(
 
 
 def _sample(traced: Traced) -> Iterator[Cell]:
+    yield from filter(None, [traced.trace.only])
     for output in [x for x in traced.outputs.values() if x.wrong][:_MOST_OUTPUTS]:
         stale = np.flatnonzero(output.differs & output.undefined)[:1]
         absent = np.flatnonzero(output.missing)[:1]
@@ -103,15 +112,20 @@ def _sample(traced: Traced) -> Iterator[Cell]:
 def _stage_for(d: Diagnosis, cell: Cell) -> Stage:
     """The stage in focus, unless this cell goes wrong only later."""
     focus, (name, flat) = stages.focus(d), cell
-    traced, last = stages.recording(d, focus).traced, d.evidence.traced
+    traced, last = stages.recording(d, focus, cell).traced, d.evidence.traced
     at_last = [d.outputs.get(name), last.outputs.get(name) if last else None]
     wrong_at_last = any(_differs(each, flat) for each in at_last)
-    if traced and wrong_at_last and not _differs(traced.outputs.get(name), flat):
+    wrong_here = traced and (
+        traced.wrong if traced.trace.only else _differs(traced.outputs.get(name), flat)
+    )
+    if traced and wrong_at_last and not wrong_here:
         return stages.every(d)[-1]
     return focus
 
 
-def _shape(source: History, traced: Traced, name: str) -> tuple[int, ...]:
+def _shape(d: Diagnosis, source: History, traced: Traced, name: str) -> tuple[int, ...]:
+    if traced.trace.only and name in (expected := d.base.expected[traced.number]):
+        return expected[name].values.shape
     if name in traced.outputs:
         return traced.outputs[name].differs.shape
     return {block.name: block.shape for block in source.trace.blocks}[name]

@@ -110,6 +110,8 @@ class History:
 
     def last(self, name: str, flat: int) -> Version | None:
         """What a cell of an output, or of any other buffer, holds in the end."""
+        if self.trace.only == (name, flat):
+            return self.output(name, 0)
         if cells := self.trace.outputs.get(name):
             return self.output(name, flat) if flat < cells.values.size else None
         if not self.trace.log:

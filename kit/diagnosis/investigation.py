@@ -43,23 +43,20 @@ class Investigation:
     def ask(self, job: str, *args: Hashable) -> JobResult[Any]:
         """The last record that a function of jobs/ yields for the baseline and `args`."""
 
-        def make() -> JobResult[Any]:
-            if self.base.plan.payload is None:  # the script ended before it gave a program
-                return JobResult([])
-            result = run_job(self.experiment, f"jobs.{job}", self.base, *args)
-            return replace(result, items=result.items[-1:])
-
+        if self.base.plan.payload is None:  # the script ended before it gave a program
+            return JobResult([])
+        make = partial(run_job, self.experiment, f"jobs.{job}", self.base, *args)
         return self.remember((job, *args), make)
 
     def answer(self, job: str, *args: Hashable, otherwise: T) -> T:
         return next(iter(self.ask(job, *args).items), otherwise)
 
-    def examine(self, steps: Steps, run: bool) -> Evidence:
+    def examine(self, steps: Steps, run: bool, only: int | None = None) -> Evidence:
         """Without `run`, the machine code is left out where there is a trace, which is quicker."""
         if not self.base.expected or self.base.doubt or self.base.failure:
             return Evidence(Phase.DONE)
-        run = run or cache.has((self.owner, "examine.examine", steps, True))
-        result = self.ask("examine.examine", steps, run)
+        run = run or cache.has((self.owner, "examine.examine", steps, True, only))
+        result = self.ask("examine.examine", steps, run, only)
         return replace(next(iter(result.items), Evidence()), stop=result.stop, how=result.how)
 
     def reference_uses_more(self, cell: tuple[str, int], used: set[tuple[str, int]]) -> bool:
@@ -69,9 +66,9 @@ class Investigation:
         return False
 
 
-def run_job(experiment: Experiment, job: str, *args: object) -> JobResult[Any]:
+def run_job(experiment: Experiment, job: str, *args: object, every: bool = False) -> JobResult[Any]:
     server = jobs.server(registry.likely(experiment).name)
-    return sandbox.collect(partial(jobs.call, job, *args), experiment.limits, server)
+    return sandbox.collect(partial(jobs.call, job, *args), experiment.limits, server, every)
 
 
 def investigate(experiment: Experiment) -> Investigation:

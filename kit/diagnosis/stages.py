@@ -5,7 +5,8 @@ from dataclasses import replace
 from kit.diagnosis import blame
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.history import History
-from kit.evidence.records import Listings, Recording, Stage, Verdict
+from kit.evidence.records import Cell, Listings, Recording, Stage, Verdict
+from kit.trace.record import LONGEST_LOG
 
 SOURCE = Stage("source", ())
 
@@ -41,10 +42,21 @@ def listings(d: Diagnosis) -> Listings:
     return d.investigation.answer("record.listings", d.steps, otherwise=Listings())
 
 
-def recording(d: Diagnosis, stage: Stage) -> Recording:
+def recording(d: Diagnosis, stage: Stage, cell: Cell | None = None) -> Recording:
+    """A large program is traced as far as `cell` needs, and whole only if a log can hold it."""
     if d.base.plan.payload is None:
         return Recording(stage.name, problem=d.reason)
-    result = d.investigation.ask("record.record", stage, d.evidence.number, d.races)
+    fits = d.base.accesses <= LONGEST_LOG
+    if not d.base.large:
+        cell = None
+    elif not fits and d.base.expected and d.base.outputs:
+        cell = cell or d.sample or (d.base.outputs[0], 0)
+    found = _recorded(d, stage, cell)
+    return _recorded(d, stage, None) if cell and fits and not found.traced else found
+
+
+def _recorded(d: Diagnosis, stage: Stage, cell: Cell | None) -> Recording:
+    result = d.investigation.ask("record.record", stage, d.evidence.number, d.races, cell)
     found: Recording = next(iter(result.items), Recording(stage.name))
     if result.stop == "died":
         return replace(found, problem=f"The compiler died ({result.how}).")
@@ -53,9 +65,11 @@ def recording(d: Diagnosis, stage: Stage) -> Recording:
     return found
 
 
-def history(d: Diagnosis, stage: Stage) -> History | None:
+def history(d: Diagnosis, stage: Stage, cell: Cell | None = None) -> History | None:
     """None if the stage has no trace, or one that was too long to log."""
-    traced = recording(d, stage).traced
+    traced = recording(d, stage, cell).traced
     if not traced or not traced.trace.log:
         return None
-    return History(traced.trace, history(d, after(d, len(stage.steps))) if stage.depth else None)
+    return History(
+        traced.trace, history(d, after(d, len(stage.steps)), cell) if stage.depth else None
+    )

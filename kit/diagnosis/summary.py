@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kit.diagnosis import blame, explain
+from kit.diagnosis import blame, explain, stages
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.comparison import agree, is_float
-from kit.evidence.records import Cause, Verdict
-from kit.words import counted, listed, sentence
+from kit.evidence.records import Cause, Scale, Verdict
+from kit.trace.record import cell_name
+from kit.words import counted, listed, sentence, show
 
 _COUNTED = (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT, Verdict.RIGHT)
 # What a case folder can state, and how each is measured.
@@ -65,14 +66,17 @@ def explanation(d: Diagnosis) -> Iterator[str]:
 
 
 def _who(d: Diagnosis) -> Iterator[str]:
-    if d.verdict == Verdict.SOURCE_AT_FAULT and d.base.unsupported:
+    if d.verdict == Verdict.SOURCE_AT_FAULT and d.base.unsupported and not explain.mistake(d):
         yield "With no trace, the kit cannot rule out the compiler's own lowering."
     elif d.verdict == Verdict.SOURCE_AT_FAULT:
         yield "That is so before any step, so the compiler is not to blame."
     if d.verdict != Verdict.MISCOMPILED:
         return
     step, lowering_pass = blame.step(d), blame.lowering_pass(d)
-    if lowering_pass and step and (fault := blame.hidden_fault(d)):
+    if lowering_pass and step and d.base.scale == Scale.HUGE:
+        yield f"After {d.steps[-1]} that cell is still right. It goes wrong in {lowering_pass}."
+        yield f"Only at a smaller size can the kit tell whether {step} or that pass is at fault."
+    elif lowering_pass and step and (fault := blame.hidden_fault(d)):
         yield f"After {d.steps[-1]} the outputs are still right, but the program is not. {fault}"
         yield f"So {step} made the mistake, and the lowering pass {lowering_pass} only exposed it."
     elif lowering_pass:
@@ -96,7 +100,13 @@ def notes(d: Diagnosis) -> Iterator[str]:
         yield "This is a reconstruction of a bug that has been fixed."
     for name, reason in d.evidence.dropped.items():
         yield f"{name} is off too: it {reason.removeprefix('it ').rstrip('.')}."
-    if (unsupported := d.base.unsupported or evidence.unsupported) and evidence.ran:
+    if d.base.large and evidence.ran:
+        yield from _at_this_size(d)
+    if (
+        d.base.scale != Scale.HUGE
+        and (unsupported := d.base.unsupported or evidence.unsupported)
+        and evidence.ran
+    ):
         yield f"Not traced, because of {unsupported}; the verdict rests on runs alone."
     caveats: dict[str, list[str]] = {}
     for step in d.base.plan.steps:
@@ -104,6 +114,8 @@ def notes(d: Diagnosis) -> Iterator[str]:
             caveats.setdefault(step.note.rstrip("."), []).append(step.name)
     yield from (f"{listed(names)}: {note}." for note, names in caveats.items())
     yield from d.base.notes
+    if d.verdict in (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT):
+        yield from _scalars(d)
     if (
         d.verdict == Verdict.RIGHT
         and evidence.traced
@@ -119,9 +131,36 @@ def notes(d: Diagnosis) -> Iterator[str]:
     if d.verdict != Verdict.SOURCE_AT_FAULT and (apart := _disagreement(d)):
         yield f"The run and the last stage's trace disagree on {counted(apart, 'defined cell')}."
     if any(is_float(x.expected) for x in d.outputs.values()):
-        yield d.base.tolerance.describe(traced=not d.base.unsupported)
+        yield d.base.tolerance.describe(traced=not d.base.unsupported and not d.base.large)
     if _only_slightly_wrong(d):
         yield "The differences are small. If an approximation is intended, allow it with --rtol."
+
+
+def _at_this_size(d: Diagnosis) -> Iterator[str]:
+    if d.base.scale == Scale.HUGE:
+        yield (
+            "The program is too long to trace whole, so the verdict rests on runs. They cannot "
+            "show a memory fault, a race or a broken promise that leaves the outputs as they are."
+        )
+    if (
+        (cell := d.sample)
+        and explain.mistake(d)
+        and stages.recording(d, stages.focus(d), cell).sliced
+    ):
+        label = cell_name(
+            cell[0], d.base.expected[d.evidence.number][cell[0]].values.shape, cell[1]
+        )
+        yield f"The explanation comes from a trace of only what {label} depends on."
+
+
+def _scalars(d: Diagnosis) -> Iterator[str]:
+    """Those that the kit chose differ from set to set."""
+    arrays = d.base.sets[d.evidence.number] if d.base.sets else {}
+    scalars = (p.name for p in d.base.plan.parameters if p.value is not None and not p.sizes)
+    if shown := [
+        f"{x} = {show(arrays[x][()])}" for x in scalars if x in d.base.generated and arrays
+    ]:
+        yield f"This is with {listed(shown)}; --set NAME=VALUE tries others."
 
 
 def _disagreement(d: Diagnosis) -> int:

@@ -2,7 +2,7 @@
 
 from kit.compilers import Unrunnable
 from kit.diagnosis import incidents
-from kit.evidence.records import Baseline, Doubt, Evidence, Failure, Phase, Verdict
+from kit.evidence.records import Baseline, Doubt, Evidence, Failure, Phase, Standing, Verdict
 from kit.words import listed, sentence
 
 _SLOWDOWN = 20  # a compiled program this much slower than the source's trace has hung
@@ -16,13 +16,15 @@ def decide(base: Baseline, evidence: Evidence) -> tuple[Verdict, str]:
     # breaks a promise or differs from its reference. The compiler is then not accused.
     if base.faulty:
         return Verdict.SOURCE_AT_FAULT, base.flaw or _mishap(base, evidence)
+    if evidence.standing == Standing.SOURCE_FAULTS:
+        return Verdict.SOURCE_AT_FAULT, ""
     if failure := base.failure or evidence.failure:
         return _not_built(failure), sentence(failure.message)
     if evidence.stop == "died" and evidence.phase == Phase.COMPILING:
         return Verdict.CRASHED, f"The compiler died ({evidence.how})."
     # The source is sound, and a real run shows a difference, a death or a hang,
     mishap = _mishap(base, evidence)
-    if (mishap or evidence.some_run_wrong) and not evidence.disputed:
+    if (mishap or evidence.some_run_wrong) and evidence.standing == Standing.CONFIRMED:
         return Verdict.MISCOMPILED, mishap
     # or the trace shows a memory fault or a race that the source lacks.
     if evidence.traced and evidence.traced.shows_memory_fault:
@@ -70,7 +72,12 @@ def _cut_short(base: Baseline, evidence: Evidence) -> str:
 
 def _missing(base: Baseline, evidence: Evidence) -> str:
     """What keeps the verdict from being `right`, and how to supply it."""
-    if evidence.disputed:
+    if evidence.standing == Standing.ALLOWED:
+        return (
+            "Some cells differ, but for those that the kit traced, the source allows it. "
+            "At a smaller size it can look into every cell."
+        )
+    if evidence.standing == Standing.DISPUTED:
         return (
             "The trace and the real run of the untouched source disagree, and nothing else says "
             "which is right; define reference()."

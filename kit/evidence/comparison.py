@@ -144,10 +144,13 @@ def agree(expected: Array, got: Array, allowed: Array | None) -> Array:
         return np.asarray(expected.astype(narrow) == got.astype(narrow))
     with np.errstate(all="ignore"):
         same = (expected == got) | (np.isnan(expected) & np.isnan(got))
-        if allowed is None:
-            return np.asarray(same)
-        gap = abs(expected.astype("f8") - got.astype("f8"))
-        return np.asarray(same | (gap <= allowed) | np.isinf(allowed))
+        same = np.array(same)
+        if allowed is not None and not same.all():  # only these cells are widened, to save memory
+            due, own, room = (
+                np.broadcast_to(x, same.shape)[~same] for x in (expected, got, allowed)
+            )
+            same[~same] = (abs(due.astype("f8") - own) <= room) | np.isinf(room)
+        return same
 
 
 def _one_sided(

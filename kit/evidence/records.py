@@ -14,6 +14,7 @@ from kit.script import Option
 from kit.trace.record import Event, Trace
 
 Steps = tuple[str, ...]
+Cell = tuple[str, int]  # an output or a buffer, and a place in it, counted row by row
 _MEMORY_FAULTS = {Event.OUTSIDE, Event.FREED, Event.RACE, Event.BAD_FREE, Event.CONSTANT_WRITE}
 
 
@@ -37,6 +38,21 @@ class Cause(StrEnum):
     WRONG_ARITHMETIC = "wrong-arithmetic"
     BROKEN_PROMISE = "broken-promise"
     UNDEFINED_VALUE = "undefined-value"
+
+
+class Scale(Enum):
+    SMALL = auto()  # it is traced whole, with bounds on rounding, and logged on demand
+    LARGE = auto()  # it is traced whole for faults and values, and explained one cell at a time
+    HUGE = auto()  # it is only run, and explained one cell at a time
+
+
+class Standing(Enum):
+    """Of a difference that a run showed, once the source has had its say."""
+
+    CONFIRMED = auto()
+    DISPUTED = auto()  # the source's own run defies its trace, and no third witness decides
+    ALLOWED = auto()  # the source promises no single value for the cells that were looked into
+    SOURCE_FAULTS = auto()  # on the way to one of them
 
 
 @dataclass(frozen=True)
@@ -90,12 +106,18 @@ class Baseline:
     unsupported: str = ""  # the construct that kept the tracer from the source
     seconds: float = 0  # that one trace of the source took
     notes: tuple[str, ...] = ()
+    accesses: int = 0  # about how many the source makes
+    scale: Scale = Scale.SMALL
+
+    @property
+    def large(self) -> bool:
+        return self.scale != Scale.SMALL
 
     @property
     def varied(self) -> bool:
-        """Whether the kit chose the values of an array that the source may read."""
-        scalars = {p.name for p in self.plan.parameters if p.value is not None}
-        return bool(self.generated - self.uninitialised - scalars)
+        """Whether the kit chose values, other than sizes, that the source may read."""
+        sizes = {p.name for p in self.plan.parameters if p.name in p.sizes}
+        return bool(self.generated - self.uninitialised - sizes)
 
     def quotes(self, sentences: str) -> list[str]:
         return [x for plan in (self.plan, self.after) if plan for x in plan.quotes(sentences)]
@@ -184,7 +206,7 @@ class Evidence:
     traced: Traced | None = None
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
-    disputed: bool = False  # so is the source's own run, and no third witness backs its trace
+    standing: Standing = Standing.CONFIRMED
     compared: Compared = Compared()
     stop: str = ""  # time, memory or died, if the job did not finish
     how: str = ""  # it died
@@ -221,6 +243,10 @@ class Recording:
     rows: Sequence[Row] = ()
     traced: Traced | None = None
     problem: str = ""  # why it has no rows, or no trace
+
+    @property
+    def sliced(self) -> bool:
+        return bool(self.traced and self.traced.trace.only)
 
 
 @dataclass(frozen=True)

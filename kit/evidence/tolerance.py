@@ -37,8 +37,12 @@ def size(values: Array) -> Array:
 
 
 def untraced(values: Array, dtype: np.dtype) -> Array:
-    sizes = size(values)
-    return np.asarray(float(np.finfo(dtype).eps) ** 0.5 * (sizes + sizes.max(initial=0) / 8))
+    """In the values' own precision where that is enough, since there may be millions."""
+    room = np.array(abs(values), np.promote_types(values.dtype, "f4"))
+    room[~np.isfinite(room)] = 0
+    room *= float(np.finfo(dtype).eps) ** 0.5
+    room += room.max(initial=0) / 8
+    return room
 
 
 def regrouped(values: Array, bound: Array) -> Array:

@@ -7,14 +7,15 @@ from itertools import islice
 from math import prod
 
 from kit import compilers
-from kit.compilers import Plan, Refused, Unrunnable, registry
+from kit.compilers import Build, Plan, Refused, Unrunnable, registry
 from kit.errors import KitError, unknown
-from kit.evidence.records import Baseline, Failure
+from kit.evidence.records import Baseline, Failure, Scale
 from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
-from kit.jobs import after, inputs, preconditions, source_runs
+from kit.jobs import after, budget, inputs, preconditions, source_runs
 from kit.jobs.inputs import InputSet
 from kit.jobs.source_traces import Study, guesses
+from kit.nest.intervals import accesses
 from kit.nest.language import Unsupported
 from kit.script import Functions, Option
 from kit.trace.record import Trace
@@ -42,6 +43,9 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
     try:
         source = compilers.backend(base.plan.compiler).build(base.plan, ())
         try:
+            base = _measured(base, source)
+            if base.scale == Scale.HUGE:
+                raise Unsupported("its size")
             study = Study(base, source, functions)
             study, fitting, first = _with_fitting_sizes((study, sets, study.first(sets)), plan)
             finished = study.finish(fitting, first)
@@ -55,6 +59,11 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
     except (Refused, Unrunnable) as error:
         lead = "cannot be run" if isinstance(error, Unrunnable) else "does not build"
         yield replace(base, failure=Failure.of(error, f"The source {lead}: "))
+
+
+def _measured(base: Baseline, source: Build) -> Baseline:
+    count = accesses(source.nest())
+    return replace(base, accesses=count, scale=budget.scale(base.plan, count))
 
 
 def _planner(
@@ -101,7 +110,9 @@ def _with_fitting_sizes(best: Attempt, plan: Callable[[Mapping[str, Option]], Pl
             with suppress(KitError, Refused, Unsupported, MemoryError):
                 base, sets = plan({**sizes, **change})
                 source = compilers.backend(base.plan.compiler).build(base.plan, ())
-                trace = (other := Study(base, source, study.functions)).first(sets)
+                trace = (other := Study(_measured(base, source), source, study.functions)).first(
+                    sets
+                )
                 if preconditions.size_failures(trace) < preconditions.size_failures(first):
                     best, sizes = (other, sets, trace), {**sizes, **change}
                     break

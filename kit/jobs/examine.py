@@ -16,23 +16,43 @@ from kit.evidence.comparison import (
     judge_run,
     judge_trace,
 )
-from kit.evidence.records import Baseline, Compared, Evidence, Failure, Phase, Ran, Steps, Traced
+from kit.evidence.records import (
+    Baseline,
+    Compared,
+    Evidence,
+    Failure,
+    Phase,
+    Ran,
+    Scale,
+    Standing,
+    Steps,
+    Traced,
+)
+from kit.jobs import slices
 from kit.nest.language import Array, Body, Unsupported
 from kit.sandbox.messages import heartbeat
 from kit.trace.record import Cells, Trace
 from kit.trace.tracer import Tracer
 
 
-def examine(base: Baseline, steps: Steps, run: bool) -> Iterator[Evidence]:
-    """Traces the last stage, then runs it if `run` is set or if there is no trace."""
+def examine(base: Baseline, steps: Steps, run: bool, only: int | None) -> Iterator[Evidence]:
+    """Traces the last stage, then runs it if `run` is set or if there is no trace.
+
+    `only` asks about that one set of inputs, and for no cells, which keeps the answer small.
+    """
     known = Evidence()
+    if only is not None:
+        base = replace(base, sets=[base.sets[only]], expected=[base.expected[only]], special=None)
     try:
+        heartbeat("compiling")
         build = built(base, steps)
         applied = tuple(name for name in steps if name not in build.dropped)
         yield (known := replace(known, steps=applied, dropped=build.dropped))
         last, judge = stages(build)[-1][1], Judge(base, None if steps else build)
         yield (known := replace(known, phase=Phase.TRACING, lowered=last is not build))
         try:
+            if base.scale == Scale.HUGE:
+                raise Unsupported(base.unsupported)
             judge.load(last.nest())
             known = _trace_each(judge, known)
         except Unsupported as lack:
@@ -41,11 +61,15 @@ def examine(base: Baseline, steps: Steps, run: bool) -> Iterator[Evidence]:
             yield replace(known, phase=Phase.COMPILING)
             build.compile()
             yield replace(known, phase=Phase.RUNNING)
-            yield replace(known := _run_each(judge, build, known), phase=Phase.RUNNING)
-            known = replace(known, disputed=_disputed(judge, known))
+            known = _run_each(judge, build, known)
+            if known.some_run_wrong and only is None:
+                yield replace(known, phase=Phase.RUNNING)
+                known = replace(known, standing=_standing(judge, known))
     except (Refused, Unrunnable) as error:
         lead = "The kit cannot run the result: " if isinstance(error, Unrunnable) else ""
         known = replace(known, failure=Failure.of(error, lead))
+    if only is not None:
+        known = replace(known, ran=known.ran and replace(known.ran, outputs={}))
     yield replace(known, phase=Phase.DONE)
 
 
@@ -67,6 +91,7 @@ def trace_set(base: Baseline, number: int, tracer: Tracer) -> Trace:
         uninitialised=base.uninitialised,
         generated=base.generated,
         seconds=base.limits.seconds,
+        lean=base.large and not tracer.code.log,
     )
     heartbeat()
     outputs = in_source_order(base.expected[number], trace.outputs, lambda x: x.values)
@@ -95,13 +120,17 @@ class Judge:
         values = {name: cells.values for name, cells in trace.outputs.items()}
         outputs = self._settled(number, judge_trace(self._expected(number, values), trace))
         wrong = bool(trace.faults_with(races)) or (not trace.hit_limit and any_wrong(outputs))
-        return Traced(number, trace, outputs, wrong)
+        if self.base.large and not self.tracer.code.log:
+            trace = replace(trace, outputs={})
+        return Traced(number, trace, self._worth_keeping(outputs), wrong)
 
     def run(self, number: int, run: Run) -> Ran:
         heartbeat()
         values = in_source_order(self.base.expected[number], run.outputs, lambda x: x)
         outputs = {} if run.died else judge_run(self._expected(number, values), values)
-        return Ran(number, self._settled(number, outputs), run.overrun, run.died)
+        return Ran(
+            number, self._worth_keeping(self._settled(number, outputs)), run.overrun, run.died
+        )
 
     def source_run(self, number: int, optimised: bool = True) -> Ran:
         """The untouched source's real run, held to its own trace."""
@@ -116,6 +145,11 @@ class Judge:
             self.source_runs[number, optimised] = Ran(number, outputs, run.overrun, run.died)
             heartbeat()
         return self.source_runs[number, optimised]
+
+    def _worth_keeping(self, outputs: dict[str, Comparison]) -> dict[str, Comparison]:
+        """A large input is dropped if it is as it was."""
+        kept = self.base.outputs if self.base.large else outputs
+        return {name: x for name, x in outputs.items() if name in kept or x.wrong}
 
     def _expected(self, number: int, got: Mapping[str, Array]) -> dict[str, Expected]:
         cells = self.rounded.get(number, {})
@@ -153,6 +187,7 @@ def _rounds_otherwise(expected: Mapping[str, Expected], trace: Trace) -> bool:
 def _trace_each(judge: Judge, known: Evidence) -> Evidence:
     """Keeps the first trace that is wrong, or else the first."""
     for number in range(len(judge.base.expected)):
+        heartbeat(f"tracing, set {number + 1} of {len(judge.base.expected)}")
         traced = judge.trace(number, races=True)
         known = replace(known, compared=known.compared.plus(traced.outputs, judge.base.outputs))
         if traced.wrong:
@@ -168,6 +203,7 @@ def _run_each(judge: Judge, build: Build, known: Evidence) -> Evidence:
     base, first = judge.base, known.traced.number if known.traced else 0
     order = sorted(range(len(base.expected)), key=lambda number: number != first)
     known = replace(known, compared=Compared())
+    heartbeat("running the machine code")
     for number, run in zip(order, build.run([base.sets[k] for k in order]), strict=False):
         ran = judge.run(number, run)
         if ran.wrong and known.trace_wrong and number not in (first, *judge.rounded):
@@ -183,6 +219,16 @@ def _run_each(judge: Judge, build: Build, known: Evidence) -> Evidence:
         traced = judge.trace(number, races=True)
         return replace(known, traced=traced, ran=ran) if traced.wrong else known
     return known
+
+
+def _standing(judge: Judge, known: Evidence) -> Standing:
+    base, ran = judge.base, known.ran
+    memory = known.traced and known.traced.shows_memory_fault
+    if base.large and base.sound and ran and any_wrong(ran.outputs) and not memory:
+        found = slices.standing(base, built(base, ()).nest(), ran.number, ran.outputs)
+        if found != Standing.CONFIRMED:
+            return found
+    return Standing.DISPUTED if _disputed(judge, known) else Standing.CONFIRMED
 
 
 def _disputed(judge: Judge, known: Evidence) -> bool:

@@ -54,6 +54,11 @@ def from_values(base: Baseline, values: Array, dtype: np.dtype) -> Expected:
     return Expected(values, _overflowed(base, values, dtype), none, allowed)
 
 
+def unchanged(values: Array) -> Expected:
+    none = np.zeros(values.shape, bool)
+    return Expected(values, none, none)
+
+
 def from_reference(
     base: Baseline, functions: Functions, arrays: Mapping[str, Array], trace: Trace, exact: bool
 ) -> dict[str, Expected]:
@@ -106,6 +111,11 @@ def _of_cells(base: Baseline, name: str, cells: Cells, exact: bool) -> Expected:
         return due
     if base.tolerance.given:
         return replace(due, tolerance=base.tolerance.around(values))
+    if base.large:  # its traces keep no bounds
+        unspecified = due.unspecified | _overflowed(base, values, values.dtype)
+        return replace(
+            due, tolerance=tolerance.untraced(values, values.dtype), unspecified=unspecified
+        )
     widest = tolerance.regrouped(values, cells.regrouping)
     allowed = np.where(cells.rounding == 0, 0, widest) if exact else widest
     signed = base.plan.signed_zeros
@@ -132,7 +142,7 @@ def _of_reference(
         values = values.reshape(own.shape)
     if not is_float(values) and not is_float(own):
         values = values.astype(own.dtype)
-    if values.shape != own.shape:  # a kernel may be given too few rows, which is its fault
+    if values.shape != own.shape or base.large:  # too few rows are the kernel's fault
         return from_values(base, values, own.dtype)
     # On the user's own inputs, a value that is left open does not meet a reference that fixes it.
     open_ended = cells.has(Flag.UNSPECIFIED) & ~undefined(cells)

@@ -26,6 +26,7 @@ _RANGES = (
     (-1, 1, False),
 )
 _HUGE_SET = 7  # the one whose integers use their whole width
+_FIRST = (0, 2, 3, 9, 13, 8)  # small, negative, fractions, signs, NaN, zeros
 _SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0)
 
 
@@ -37,10 +38,48 @@ class Purpose(Enum):
 
 @dataclass(frozen=True)
 class InputSet:
-    arrays: dict[str, Array]
-    purpose: Purpose = Purpose.ORDINARY
-    exact: bool = False  # a float that the source never rounds on it must not differ at all
-    huge: bool = False
+    """The arrays are drawn when they are asked for, since a large program uses few of the sets."""
+
+    parameters: Sequence[Parameter]
+    given: Mapping[str, Array]
+    number: int
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.number < len(_RANGES):
+            return Purpose.ORDINARY
+        return Purpose.SPECIAL if _DRAWS[self.number - len(_RANGES)] is _special else Purpose.EXACT
+
+    @property
+    def exact(self) -> bool:
+        """A float that the source never rounds on it must not differ at all."""
+        if any(x.dtype.kind == "f" for x in self.given.values()):
+            return False  # next to the user's own floats, the kit's are not exact in every order
+        return self.purpose == Purpose.EXACT or self.number == len(_RANGES) - 1
+
+    @property
+    def needs_trace(self) -> bool:
+        """Only a trace can tell where an integer overflowed, or what NaN may do."""
+        return self.number == _HUGE_SET or self.purpose == Purpose.SPECIAL
+
+    def arrays(self, free: Collection[str] = ()) -> dict[str, Array]:
+        """A scalar keeps its option's value in the first set, and unless it is named in `free`."""
+        arrays = [p for p in self.parameters if p.value is None and p.name not in self.given]
+        # One NaN among the scalars would drown what the arrays are there to show.
+        plain = self.purpose != Purpose.ORDINARY and any("float" in p.dtype for p in arrays)
+
+        def drawn(p: Parameter) -> Array:
+            if p.value is not None and (p.name not in free or plain or not self.number):
+                return np.array(p.value, p.dtype)
+            if self.purpose == Purpose.ORDINARY or "float" not in p.dtype:
+                return _generated(p, self.number if self.purpose == Purpose.ORDINARY else 0)
+            k = self.number - len(_RANGES)
+            return np.asarray(_DRAWS[k](_random(p, 100 + k), p.shape), p.dtype)
+
+        return {
+            p.name: self.given[p.name] if p.name in self.given else drawn(p)
+            for p in self.parameters
+        }
 
 
 def as_arrays(what: str, given: object) -> dict[str, Array]:
@@ -89,26 +128,19 @@ def _holds(dtype: str, value: float) -> bool:
 
 def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[InputSet]:
     """The ordinary sets come first, and the special one last."""
-    ordinary = [
-        {p.name: given[p.name] if p.name in given else _generated(p, k) for p in parameters}
-        for k in range(len(_RANGES))
-    ]
-    floats = [
-        p for p in parameters if "float" in p.dtype and p.value is None and p.name not in given
-    ]
-    # Next to the user's own floats, the kit's are not exact in every order.
-    exact = not any(x.dtype.kind == "f" for x in given.values())
-    made = [
-        InputSet(arrays, exact=exact and arrays is ordinary[-1], huge=k == _HUGE_SET)
-        for k, arrays in enumerate(ordinary)
-    ]
-    for number, draw in enumerate((_signs, _small, _sparse, _level, _special) if floats else ()):
-        arrays = {
-            p.name: np.asarray(draw(_random(p, 100 + number), p.shape), p.dtype) for p in floats
-        }
-        purpose = Purpose.SPECIAL if draw is _special else Purpose.EXACT
-        made.append(InputSet(ordinary[0] | arrays, purpose, exact and purpose == Purpose.EXACT))
-    return made
+    floats = any("float" in p.dtype and p.name not in given for p in parameters)
+    count = len(_RANGES) + (len(_DRAWS) if floats else 0)
+    return [InputSet(parameters, given, number) for number in range(count)]
+
+
+def best(candidates: Sequence[InputSet], count: int) -> list[InputSet]:
+    """The few that find the most, in their usual order."""
+    ranked = sorted(candidates, key=lambda x: (*_FIRST, x.number).index(x.number))
+    return [x for x in candidates if any(x is y for y in ranked[:count])]
+
+
+def same(a: Mapping[str, Array], b: Mapping[str, Array], ignored: Collection[str] = ()) -> bool:
+    return all(name in ignored or x.tobytes() == b[name].tobytes() for name, x in a.items())
 
 
 def _signs(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -135,8 +167,11 @@ def _special(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
     """Each special value at least once, if there is room, among small numbers."""
     values = _small(random, shape).ravel()
     places = random.permutation(values.size)[: max(len(_SPECIALS), values.size // 16)]
-    values[places] = np.resize(_SPECIALS, len(places))
+    values[places] = np.resize(_SPECIALS if shape else random.permutation(_SPECIALS), len(places))
     return values.reshape(shape)
+
+
+_DRAWS = (_signs, _small, _sparse, _level, _special)
 
 
 def _random(parameter: Parameter, number: int) -> np.random.Generator:
@@ -176,8 +211,6 @@ def nudged(arrays: Mapping[str, Array], kept: set[tuple[str, int]]) -> dict[str,
 
 def _generated(parameter: Parameter, number: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
-    if parameter.value is not None:
-        return np.array(parameter.value, dtype)
     random = _random(parameter, number)
     low, high, fractions = _RANGES[number]
     if dtype.kind == "b":

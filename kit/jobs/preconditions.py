@@ -4,7 +4,7 @@ The kit does not solve them. It tries changes that the numbers in a failed one s
 whichever the trace shows to fail least.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 
@@ -12,12 +12,15 @@ import numpy as np
 
 from kit.evidence.records import Baseline
 from kit.nest import language as n
+from kit.nest.build import TESTS
+from kit.nest.intervals import definitions
 from kit.nest.language import Array
 from kit.script import Option
 from kit.trace.record import Event, Flag, Incident, Trace
 from kit.trace.tracer import Tracer
 
 Change = Callable[[Array], Array]
+_TESTS = (*TESTS, "min", "max", "mod", "floormod")
 _ROUNDS = 4
 _MOST_NUMBERS = 6
 _ROOMY = (37, 1031, 65537)  # primes, so that a size which only a multiple would mend still fails
@@ -34,18 +37,20 @@ def met(
     best = arrays, trace(arrays)
     scalars = {p.name for p in base.plan.parameters if p.value is not None}
     for _ in range(_ROUNDS):
-        failed, before = unmet(best[1]), best
+        failed, before = _mendable(best[1]), best
         if not failed or not failed[0].state & Flag.GENERATED:
             break
         numbers, loaded = _ingredients(tracer, failed)
         free = base.generated - base.uninitialised - scalars
+        if not unmet(best[1]):  # where the source tests an input, it has said which values it takes
+            free = (free & loaded) - _tested(tracer.nest)
         for name in sorted(free & loaded or free):
             for change in _changes(numbers):
                 with np.errstate(all="ignore"), suppress(OverflowError, TypeError):
                     old = before[0][name]
                     changed = before[0] | {name: np.asarray(change(old)).astype(old.dtype)}
                     best = min(best, (changed, trace(changed)), key=lambda x: _failures(x[1]))
-                if not unmet(best[1]):
+                if not _mendable(best[1]):
                     return best
         if best is before:
             break
@@ -87,12 +92,37 @@ def size_failures(trace: Trace) -> tuple[int, int]:
     return len(unmet(trace)) + len(outside), -trace.duration if trace.stopped == "fault" else 0
 
 
-def _failures(trace: Trace) -> tuple[int, int]:
-    return sum(x.count for x in unmet(trace)), -trace.duration if trace.stopped == "fault" else 0
+def _mendable(trace: Trace) -> list[Incident]:
+    """An index must be in range, and a divisor not zero, whether or not the source says so."""
+    implied = (Event.OUTSIDE, Event.DIVISION, Event.RUNAWAY_BOUND)
+    ours = [x for x in trace.incidents if x.event in implied and x.state & Flag.GENERATED]
+    return unmet(trace) + ours
+
+
+def _tested(nest: n.Body) -> set[str]:
+    """The buffers whose integers go into a comparison, a clamp or a remainder of the program's."""
+    promised = set(n.walk([x for x in n.walk(nest) if isinstance(x, n.Promise | n.Assert)]))
+    tests = [
+        x.args[0] if "mod" in x.name else x
+        for x in n.walk(nest)
+        if isinstance(x, n.Op)
+        and x.name in _TESTS
+        and "int" in x.args[0].dtype
+        and x not in promised
+    ]
+    return {x.buffer.name for x in _behind(nest, tests, indices=False) if isinstance(x, n.Load)}
+
+
+def _failures(trace: Trace) -> tuple[bool, int, int]:
+    # A fault may end the trace, and then getting further is better.
+    cut_short = trace.stopped == "fault"
+    count = len(_mendable(trace)) if cut_short else sum(x.count for x in _mendable(trace))
+    return cut_short, count, -trace.duration if cut_short else 0
 
 
 def _changes(numbers: list[float]) -> Iterator[Change]:
     """Those that keep the most variety come first."""
+    yield lambda x: np.where(x == 0, 1, x)
     for c in numbers:
         yield lambda x, c=c: abs(x) + c  # type: ignore[misc]
         yield lambda x, c=c: abs(x) + c + 1  # type: ignore[misc]
@@ -103,6 +133,9 @@ def _changes(numbers: list[float]) -> Iterator[Change]:
     for c in filter(None, numbers):
         yield lambda x, c=c: x // c * c  # type: ignore[misc]
     yield lambda x: np.sort(x, axis=None).reshape(x.shape)
+    for size in numbers[:2]:  # an index with an offset, or the bounds of rows
+        for part in filter(None, (size // 2, size // 4)):
+            yield lambda x, part=part: _within(x, 0, part)  # type: ignore[misc]
     for c in numbers:
         yield lambda x, c=c: np.full(x.shape, c)  # type: ignore[misc]
 
@@ -114,19 +147,36 @@ def _within(x: Array, low: float, high: float) -> Array:
 
 
 def _ingredients(tracer: Tracer, failed: list[Incident]) -> tuple[list[float], set[str]]:
-    """The numbers in the conditions that failed, and the buffers that they read."""
-    defined: Mapping[object, n.Expr] = {
-        x.var: x.value for x in n.walk(tracer.nest) if isinstance(x, n.Assign) and not x.var.mutable
+    """The numbers in what failed, and the buffers that it depends on."""
+    roots: list[n.Statement | n.Expr] = []
+    loops = {x.var: x for x in n.walk(tracer.nest) if isinstance(x, n.For)}
+    for node in (tracer.code.nodes[x.site] for x in failed):
+        match node:
+            case n.Load() | n.Store():
+                roots += [*node.buffer.shape, *node.indices]
+            case n.Op():
+                roots += node.args[1:]
+            case n.For():
+                roots += [node.start, node.stop]
+            case n.Promise() | n.Assert():
+                roots.append(node)
+    behind = list(_behind(tracer.nest, roots))
+    bounds = [end for x in behind if x in loops for end in (loops[x].start, loops[x].stop)]
+    loaded = {
+        x.buffer.name for x in [*behind, *_behind(tracer.nest, bounds)] if isinstance(x, n.Load)
     }
-    stack: list[n.Statement | n.Expr] = [tracer.code.nodes[x.site] for x in failed]  # type: ignore[misc]
-    numbers, loaded, seen = dict[float, None](), set(), set()
+    numbers = [x.value for x in behind if isinstance(x, n.Const) and np.isfinite(x.value)]
+    return list(dict.fromkeys([*list(dict.fromkeys(numbers))[: _MOST_NUMBERS - 1], 0])), loaded
+
+
+def _behind(
+    nest: n.Body, roots: Sequence[n.Statement | n.Expr], indices: bool = True
+) -> Iterator[n.Statement | n.Expr]:
+    """The roots and all that they are computed from, in the order of reading."""
+    defined, stack, seen = definitions(nest), list(reversed(roots)), set()
     while stack:
-        node = stack.pop()
-        if isinstance(node, n.Const) and np.isfinite(node.value):
-            numbers[node.value] = None
-        elif isinstance(node, n.Load):
-            loaded.add(node.buffer.name)
-        elif node not in seen:
+        if (node := stack.pop()) not in seen:
             seen.add(node)
-            stack += [defined[node]] if node in defined else n.parts(node)
-    return list(numbers | {0: None})[:_MOST_NUMBERS], loaded
+            yield node
+            if indices or not isinstance(node, n.Load):
+                stack += [defined[node]] if node in defined else reversed(n.parts(node))

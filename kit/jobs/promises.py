@@ -50,7 +50,7 @@ def hidden_fault(base: Baseline, steps: Steps, number: int) -> Iterator[str]:
     """A sentence on what the steps have spoiled, although their stage still gives right outputs."""
     build, trace = built(base, steps), partial(trace_set, base, number)
     with suppress(Unsupported):
-        after = trace(Tracer(build.nest(), bounds=True, oracle=True))
+        after = trace(Tracer(build.nest(), bounds=not base.large, oracle=True))
         before = trace(Tracer(built(base, ()).nest()))
         if after.early_reads > before.early_reads:
             early = (x.block for x in after.incidents if x.event == Event.EARLY_READ)

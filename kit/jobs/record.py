@@ -8,9 +8,18 @@ import numpy as np
 
 from kit import compilers
 from kit.compilers import Refused, Unrunnable
-from kit.evidence.records import Baseline, Listings, LoweringPass, Recording, Stage, Steps
+from kit.evidence.records import (
+    Baseline,
+    Cell,
+    Listings,
+    LoweringPass,
+    Recording,
+    Scale,
+    Stage,
+    Steps,
+)
 from kit.experiment import Experiment
-from kit.jobs import inputs
+from kit.jobs import inputs, slices
 from kit.jobs.examine import Judge, built, stages
 from kit.jobs.expected import reference
 from kit.nest import printer
@@ -18,26 +27,39 @@ from kit.nest.language import Unsupported
 
 
 def lowering(
-    base: Baseline, steps: Steps, number: int, races: bool, judge: bool
+    base: Baseline, steps: Steps, number: int, races: bool, judge: bool, cell: Cell | None
 ) -> Iterator[tuple[LoweringPass, ...]]:
-    """The stages from the last step on. With `judge`, the first wrong one is marked."""
+    """The stages from the last step on. With `judge`, the first wrong one is marked.
+
+    A huge program is judged by one `cell`.
+    """
     found: tuple[LoweringPass, ...] = ()
     for name, stage in stages(built(base, steps)):
         try:
-            wrong = judge and Judge(base).load(stage.nest()).trace(number, races).wrong
+            if cell and base.scale == Scale.HUGE:
+                wrong = judge and slices.trace_cell(base, stage.nest(), number, cell).wrong
+            else:
+                wrong = judge and Judge(base).load(stage.nest()).trace(number, races).wrong
         except Unsupported:
             wrong = False
         judge = judge and not wrong
         yield (found := (*found, LoweringPass(name, wrong)))
 
 
-def record(base: Baseline, stage: Stage, number: int, races: bool) -> Iterator[Recording]:
-    """The stage as rows of text, and traced with a log."""
+def record(
+    base: Baseline, stage: Stage, number: int, races: bool, cell: Cell | None
+) -> Iterator[Recording]:
+    """The stage as rows of text, and traced with a log: whole, or as far as `cell` needs it."""
     known = Recording(stage.name)
     try:
         nest = _compiled(base, stage).nest()
         yield (known := replace(known, rows=printer.rows(nest)))
-        if base.expected:
+        if cell:
+            oracle = stage == Stage("source", ())
+            yield replace(
+                known, traced=slices.trace_cell(base, nest, number, cell, log=True, oracle=oracle)
+            )
+        elif base.expected:
             yield replace(known, traced=Judge(base).load(nest, log=True).trace(number, races))
     except Unsupported as lack:
         yield replace(known, problem=f"The tracer lacks {lack}.")

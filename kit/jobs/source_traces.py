@@ -1,17 +1,19 @@
 """Traces the source on each set of inputs, to learn whether it is sound and what it gives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+
+import numpy as np
 
 from kit.compilers import Build
 from kit.compilers.poison import poison
 from kit.errors import KitError
 from kit.evidence.comparison import Expected, any_wrong, judge_run, judge_trace
 from kit.evidence.records import Baseline, Doubt
-from kit.jobs import inputs, preconditions, promises
-from kit.jobs.expected import from_reference, from_trace, reference
+from kit.jobs import budget, inputs, preconditions, promises
+from kit.jobs.expected import from_reference, from_trace, reference, unchanged
 from kit.jobs.inputs import InputSet, Purpose
 from kit.nest.language import Array, Unsupported
 from kit.nest.outputs import OutputKind
@@ -19,7 +21,7 @@ from kit.sandbox.messages import heartbeat
 from kit.script import Functions
 from kit.trace.record import Event, Flag, Trace
 from kit.trace.tracer import Tracer
-from kit.words import listed, shape_text
+from kit.words import listed, shape_text, show
 
 _ASK = "Give it valid ones: define inputs(), or pass --inputs FILE.npz or --set NAME=VALUE."
 
@@ -29,10 +31,12 @@ class Study:
 
     def __init__(self, base: Baseline, source: Build, functions: Functions) -> None:
         self.base, self.source, self.functions = base, source, functions
-        self.tracer = Tracer(source.nest(), bounds=True, oracle=True)
+        self.tracer = Tracer(source.nest(), bounds=not base.large, oracle=True)
         self.seconds = base.limits.source_seconds or base.limits.seconds
         self.doubt: Doubt | None = None
         self.unmet: Doubt | None = None
+        self.free: Collection[str] = ()  # the scalars that vary from set to set
+        self.changed = set[str]()  # the inputs that the kit had to bring into range
         self.overwritten = set(base.generated)  # so far, always filled and never read
 
     def trace(self, arrays: Mapping[str, Array], tracer: Tracer | None = None) -> Trace:
@@ -44,21 +48,28 @@ class Study:
             generated=self.base.generated,
             seconds=self.seconds,
             most_bytes=self.base.limits.bytes,
+            lean=self.base.large,
         )
 
     def first(self, sets: list[InputSet]) -> Trace:
-        return preconditions.met(self.base, sets[0].arrays, self.tracer, self.trace)[1]
+        return preconditions.met(self.base, sets[0].arrays(), self.tracer, self.trace)[1]
 
     def finish(self, sets: list[InputSet], first: Trace) -> Baseline:
         if first.hit_limit:
             return self._stopped(first)
-        made = reference(self.functions, sets[0].arrays, _written(self.base, first))
+        made = reference(self.functions, sets[0].arrays(), _written(self.base, first))
         # A reference that does not name an output claims that its old contents do not matter.
         named = self.functions.names("reference") if made else set()
         unset = self.base.generated & (made.keys() - named)
         outputs = tuple(dict.fromkeys([*_written(self.base, first), *made]))
         self.base = replace(self.base, uninitialised=unset, outputs=outputs, seconds=first.seconds)
-        for each in sets:
+        # A scalar that may choose a loop's length or an address keeps its one value.
+        steered = first.path_flags & Flag.GENERATED
+        scalars = (p for p in self.base.plan.parameters if p.value is not None and not p.sizes)
+        self.free = set() if steered else self.base.generated & {p.name for p in scalars}
+        sets = inputs.best(sets, budget.sets(self.base.plan, self.base.accesses))
+        for number, each in enumerate(sets, 1):
+            heartbeat(f"tracing the source, set {number} of {len(sets)}")
             if each.purpose != Purpose.ORDINARY:  # a loop may never end on these, and need not
                 self.seconds = min(self.seconds, 1 + 50 * first.seconds)
             if ended := self._add(each):
@@ -73,18 +84,33 @@ class Study:
             base,
             uninitialised=unset,
             sets=[_poisoned(arrays, unset) for arrays in base.sets],
-            notes=(*_unwritten(base, first), *base.notes),
+            notes=(*_unwritten(base, first), *_ranges(base, self.changed), *base.notes),
         )
+
+    def _inputs(self, each: InputSet) -> tuple[dict[str, Array], Trace]:
+        """The set, changed where that keeps the source from faulting on the kit's own values."""
+        drawn = each.arrays(self.free)
+        arrays, trace = preconditions.met(self.base, drawn, self.tracer, self.trace)
+        if self.free and (trace.hit_limit or any(x.state & Flag.GENERATED for x in trace.faults)):
+            drawn = each.arrays()
+            arrays, trace = preconditions.met(self.base, drawn, self.tracer, self.trace)
+        self.changed |= {name for name, x in arrays.items() if x is not drawn[name]}
+        return arrays, trace
 
     def _add(self, each: InputSet) -> Baseline | None:
         """Keeps a set, or drops it, or gives the baseline that ends the study."""
-        plain, trace = preconditions.met(self.base, each.arrays, self.tracer, self.trace)
+        plain, trace = self._inputs(each)
         ordinary, exact = each.purpose == Purpose.ORDINARY, each.exact
+        if any(inputs.same(plain, x, self.overwritten) for x in self.base.sets):
+            return None
         if trace.hit_limit:
             return self._stopped(trace) if ordinary else None
         outputs = dict.fromkeys([*self.base.outputs, *_written(self.base, trace)])
         base = self.base = replace(self.base, outputs=tuple(outputs))
         own = from_trace(base, trace, exact)
+        own |= {
+            name: unchanged(x) for name, x in plain.items() if base.large and name not in outputs
+        }
         self._note_overwritten(trace)
         if trace.first(Event.RACE) and not self._race_survives(plain):
             trace = replace(
@@ -100,7 +126,7 @@ class Study:
             self.base = replace(self.base, special=len(base.sets))
         else:
             asked = own | from_reference(base, self.functions, plain, trace, exact)
-            wrong = any_wrong(judge_trace(asked, trace))
+            wrong = base.has_reference and any_wrong(judge_trace(asked, trace))
             if wrong and not broken and self._run_meets(plain, asked):
                 raise Unsupported(
                     "an operation whose trace differs from both its run and reference()"
@@ -191,9 +217,17 @@ class Study:
 
 
 def guesses(base: Baseline) -> Iterator[str]:
-    if base.guessed:
-        values = [f"{name} = {base.options[name]}" for name in sorted(base.guessed)]
+    scalars = {p.name for p in base.plan.parameters if p.value is not None and not p.sizes}
+    if names := sorted(base.guessed - scalars):
+        values = [f"{name} = {base.options[name]}" for name in names]
         yield f"This is with {listed(values)}; --set NAME=VALUE tries others."
+
+
+def _ranges(base: Baseline, names: Collection[str]) -> Iterator[str]:
+    for name in sorted(names):
+        values = np.array([x[name] for x in base.sets[: base.special]])
+        span = f"from {show(values.min())} to {show(values.max())}"
+        yield f"The kit chose values for {name} that the source can take, {span}."
 
 
 def _poisoned(arrays: dict[str, Array], names: frozenset[str]) -> dict[str, Array]:

@@ -1,7 +1,6 @@
 """Runs what can crash or hang in a child process, under a time and a memory limit."""
 
 import os
-import pickle
 import socket
 import subprocess
 import sys
@@ -15,9 +14,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
+from kit import progress
 from kit.errors import KitError, full_disk_explained
-from kit.sandbox import pool
-from kit.sandbox.messages import FORKABLE, Ended, Failed, Item, Request, Started, kill_family
+from kit.sandbox import messages, pool
+from kit.sandbox.messages import FORKABLE, Ended, Failed, Parcel, Request, Started, kill_family
 
 T = TypeVar("T")
 _GRACE = 0.5  # seconds, for a job that keeps the time itself to say so
@@ -51,25 +51,29 @@ class JobResult(Generic[T]):
     said: str = ""  # the end of what it printed
 
 
-def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> JobResult[T]:
+def collect(
+    job: Callable[[], Iterable[T]], limits: Limits, warm: str, every: bool = True
+) -> JobResult[T]:
     """Runs the picklable `job` in a fork of a server that has called `warm()` of each module
-    that `warm` names.
+    that `warm` names. Unless `every` is set, only the last item is kept.
 
     A KitError in the job is raised here. Leaving this function, by an interrupt too, closes
     the lifeline, and that ends the child and all that it started.
     """
     with full_disk_explained(), ExitStack() as stack:
+        stack.callback(progress.line.clear)
+        progress.line.tick("starting the compiler")
         folder = stack.enter_context(TemporaryDirectory(prefix="kit-", ignore_cleanup_errors=True))
         try:
             data, lifeline = (stack.enter_context(end) for end in _fork(warm))
             data.send(Request(limits.bytes, folder, os.getcwd(), sys.path, dict(os.environ)))
-            data.send_bytes(pickle.dumps(job))
+            messages.send(data, job)
             started: Started = data.recv()  # the clock starts when the server is warm
         except (EOFError, ConnectionError):
             raise KitError("the kit's child process does not start; run `kit doctor`") from None
         items: list[T] = []
         try:
-            ended = _follow(data, lifeline, limits.seconds + _GRACE, items)
+            ended = _follow(data, lifeline, limits.seconds + _GRACE, items, every)
         except (EOFError, ConnectionError):  # with its keeper gone, nobody else would end the job
             kill_family(started.pid)
             raise KitError(
@@ -78,23 +82,27 @@ def collect(job: Callable[[], Iterable[T]], limits: Limits, warm: str) -> JobRes
         return JobResult(items, ended.stop, ended.how, _tail(folder))
 
 
-def _follow(data: Connection, lifeline: Connection, seconds: float, items: list[T]) -> Ended:
+def _follow(
+    data: Connection, lifeline: Connection, seconds: float, items: list[T], every: bool
+) -> Ended:
     """Gathers the worker's items. If the worker does not say how it ended, its keeper does."""
     deadline, stop = time.monotonic() + seconds, ""
     while not stop:
         pool.checkpoint()
+        progress.line.tick()
         if not (ready := wait([data, lifeline], 0.01)):
             stop = "time" if time.monotonic() > deadline else ""
             continue
         if data not in ready:
             break
         try:
-            message = data.recv()
+            if isinstance(message := data.recv(), Parcel):
+                items[len(items) if every else 0 :] = [messages.gather(data, message)()]
         except (EOFError, OSError):
             break
         match message:
-            case Item(content):
-                items.append(content)
+            case Started(doing=doing):
+                progress.line.tick(doing)
             case Failed(error):
                 raise error
             case Ended():

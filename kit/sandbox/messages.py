@@ -1,11 +1,14 @@
 """What the caller, the keeper and the worker say to each other."""
 
 import os
+import pickle
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+_CHUNK = 1 << 20
 line: Connection | None = None  # in a worker, to its caller
 # The server's environment. Threads do not survive a fork, so NumPy's BLAS (Accelerate on macOS)
 # must start none, and macOS would kill a fork that first uses one of its frameworks.
@@ -26,10 +29,14 @@ class Request(NamedTuple):
 
 class Started(NamedTuple):
     pid: int
+    doing: str = ""
 
 
-class Item(NamedTuple):
-    content: Any
+class Parcel(NamedTuple):
+    """A job, or what it yields."""
+
+    pickled: bytes
+    sizes: list[int]  # of the arrays that follow
 
 
 class Failed(NamedTuple):
@@ -41,10 +48,35 @@ class Ended(NamedTuple):
     how: str = ""
 
 
-def heartbeat() -> None:
+def heartbeat(doing: str = "") -> None:
     """A job calls this between two traces or runs, since the time limit is for one of them."""
     if line:
-        line.send(Started(os.getpid()))
+        line.send(Started(os.getpid(), doing))
+
+
+def send(to: Connection, content: object) -> None:
+    """Arrays go one by one beside the pickle, so that neither side holds a second copy of all."""
+    arrays: list[pickle.PickleBuffer] = []
+
+    def in_band(array: pickle.PickleBuffer) -> bool:
+        if large := array.raw().nbytes > 1 << 16:
+            arrays.append(array)
+        return not large
+
+    rest = pickle.dumps(content, protocol=5, buffer_callback=in_band)
+    to.send(Parcel(rest, [x.raw().nbytes for x in arrays]))
+    for array in arrays:
+        for start in range(0, array.raw().nbytes, _CHUNK):
+            to.send_bytes(array.raw()[start : start + _CHUNK])
+
+
+def gather(source: Connection, parcel: Parcel) -> Callable[[], Any]:
+    """Receives a parcel's arrays. The result unpickles it, which may import and run anything."""
+    arrays = [bytearray(size) for size in parcel.sizes]
+    for array in arrays:
+        for start in range(0, len(array), _CHUNK):
+            source.recv_bytes_into(array, start)
+    return lambda: pickle.loads(parcel.pickled, buffers=arrays)
 
 
 def kill_family(pid: int) -> None:

@@ -3,10 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from kit import progress
 
 T = TypeVar("T")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -46,6 +48,10 @@ def together(calls: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
         return call()
 
     try:
-        yield from _threads.map(make, calls)
+        for future in [_threads.submit(make, call) for call in calls]:
+            while not wait([future], 0.1).done:
+                progress.line.tick()
+            progress.line.clear()
+            yield future.result()
     finally:
         switches[-1].set()

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import pickle
 import resource
 import shutil
 import signal
@@ -20,7 +19,7 @@ import psutil
 
 from kit.errors import KitError, describe_exit, full_disk_explained
 from kit.sandbox import messages
-from kit.sandbox.messages import Ended, Failed, Item, Started, kill_family
+from kit.sandbox.messages import Ended, Failed, Started, kill_family
 
 _AT_START = set(os.environ) - messages.FORKABLE.keys()
 _FILL_RATE = 10e9  # bytes a second; a process touches new pages more slowly than this
@@ -108,14 +107,14 @@ def _work(data: Connection, folder: str, most_bytes: int) -> None:
         os.dup2(said, stream)
     with suppress(ValueError, OverflowError):  # a program may print for ever
         resource.setrlimit(resource.RLIMIT_FSIZE, (max(most_bytes, 1 << 28),) * 2)
-    job = data.recv_bytes()
+    job = messages.gather(data, data.recv())
     messages.line = data
     data.send(Started(os.getpid()))
     ending: Ended | Failed = Ended()
     try:
         with full_disk_explained():
-            for item in pickle.loads(job)():
-                data.send_bytes(pickle.dumps(Item(item), protocol=5))
+            for item in job()():
+                messages.send(data, item)
     except KitError as error:
         ending = Failed(error)
     except MemoryError:

@@ -90,7 +90,7 @@ def contents(d: Diagnosis, origin: Origin) -> Contents:
     """`d` is of a standalone experiment."""
     experiment, plan, limits = d.experiment, d.base.plan, d.experiment.limits
     job = f"compilers.{plan.compiler}.reproducer.files"
-    files = dict(run_job(experiment, job, experiment, plan, d.steps, _sample(d)).items)
+    files = dict(run_job(experiment, job, experiment, plan, d.steps, _sample(d), every=True).items)
     if not files:
         raise KitError("the compiler died while the reproducer was being written")
     script = next(iter(files))

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from kit import jobs, sandbox
+from kit import jobs, progress, sandbox
 from kit.compilers import registry
 from kit.diagnosis.diagnosis import Diagnosis, diagnose
 from kit.diagnosis.investigation import investigate
@@ -56,7 +56,10 @@ def suspects(seed: int, count: int, compiler: str = _COMPILER) -> list[str]:
     batches = [range(k, min(k + _BATCH, count)) for k in range(0, count, _BATCH)]
     results = pool.together(partial(_batch, compiler, seed, x) for x in batches)
     found = []
-    with tqdm(desc="Trying", total=count, unit=" schedules", leave=False, disable=None) as bar:
+    with (
+        progress.hidden(),
+        tqdm(desc="Trying", total=count, unit=" schedules", leave=False, disable=None) as bar,
+    ):
         for texts, batch in zip(results, batches, strict=True):
             found += texts
             bar.update(len(batch))
@@ -101,7 +104,8 @@ def hunt(out: str | os.PathLike[str], seed: int, count: int) -> Hunt:
 
 
 def _shown(results: Iterator[T], doing: str, work: Sequence[object]) -> Iterator[T]:
-    yield from tqdm(results, doing, len(work), leave=False, disable=None)
+    with progress.hidden():
+        yield from tqdm(results, doing, len(work), leave=False, disable=None)
 
 
 def _name(bug: Bug) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from kit import progress
 from kit.diagnosis import summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
@@ -55,7 +56,7 @@ def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
     if report.verdict != Verdict.MISCOMPILED:
         raise NotMiscompiled(report)
     interrupted = False
-    with tqdm(desc="Reducing", unit=" tries", leave=False, disable=None) as bar:
+    with progress.hidden(), tqdm(desc="Reducing", unit=" tries", leave=False, disable=None) as bar:
 
         def tick(best: Diagnosis) -> None:
             bar.set_postfix_str(size(best), refresh=False)

@@ -193,7 +193,9 @@ class Shrinker:
         if (d := self.best) is self.standalone:
             return
         job = f"compilers.{self.compiler}.standalone.drafts"
-        drafts = run_job(self.first.experiment, job, self.experiment, d.base.plan, d.steps).items
+        drafts = run_job(
+            self.first.experiment, job, self.experiment, d.base.plan, d.steps, every=True
+        ).items
         limits = self.first.experiment.limits
         for draft in drafts:
             if (

@@ -3,6 +3,7 @@
 import mmap
 import sys
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -55,12 +56,21 @@ class Memory:
         writer = np.where(wrote > 0, wrote % (1 << SITE_BITS), -1).astype("i4")
         return replace(block, reads=reads, writes=writes, writer=writer)
 
-    def spoiled(self, offsets: Array) -> bool:
-        """Whether any of these bytes holds nothing, or an undefined value."""
-        states = (
-            self.state.take(offsets, mode="clip") if self.bytes else np.zeros(offsets.shape, "u1")
+    def holds(self, offsets: Array, dtype: str) -> bool:
+        """Whether these are the byte offsets of whole cells of its own."""
+        inside = offsets.min() >= 0 and offsets.max() < self.bytes
+        return bool(dtype == self.block.dtype and inside and not (offsets % self.block.width).any())
+
+    def lean(self, numbers: Array | None = None) -> Cells:
+        """The values and states of some cells, or of all. The other columns take no memory."""
+        block = self.block
+        values = self.data.view(block.dtype) if block.dtype != "bool" else self.data & 1 != 0
+        columns = self.state.reshape(-1, block.width).T
+        state = _merged(reduce(np.bitwise_or, columns), reduce(np.bitwise_and, columns))
+        values, state = (
+            x.reshape(block.shape) if numbers is None else x[numbers] for x in (values, state)
         )
-        return bool((states & int(Flag.PRESENT | Flag.UNDEFINED) != Flag.PRESENT).any())
+        return Cells(values, state, *[np.broadcast_to(np.int8(0), values.shape)] * 6)
 
     def snapshot(self, number: int, offsets: Array, dtype: str, flags: int = 0) -> Cells:
         """The cells that start at the given byte offsets."""
@@ -80,11 +90,17 @@ class Memory:
             written |= (byte >> 1 & 1) << k
             if k % self.grain == 0:
                 wrote = np.maximum(wrote, source.wrote[(start + k) // self.grain])
-        state = some & 0b111110 | every | flags
-        state[(some & ~every & int(Flag.WRITTEN)) != 0] |= int(Flag.TORN)
+        state = _merged(some, every) | flags
         state[~inside] = Flag.OUTSIDE | Flag.UNDEFINED
         values = data.view(dtype) if dtype != "bool" else data & 1 != 0
         errors = [x[start // self.grain] for x in source.errors.T]
         block, cell = np.full(len(start), number, "i4"), offsets // self.block.width
         columns = (values, state, written, wrote >> SITE_BITS, *errors, block, cell)
         return Cells(*(x.reshape(shape) for x in columns))
+
+
+def _merged(some: Array, every: Array) -> Array:
+    """The state of each cell, from the flags that some of its bytes have, and that all have."""
+    state = some & 0b111110 | every & 0b11
+    state[(some & ~every & int(Flag.WRITTEN)) != 0] |= int(Flag.TORN)
+    return np.asarray(state)

@@ -10,6 +10,7 @@ import numpy as np
 from kit.nest.language import Array
 
 SITE_BITS = 24  # a stamp is time << SITE_BITS | site
+LONGEST_LOG = 1 << 25  # rows, of 30 bytes each with their joins
 MARGINS = (2, 4)  # two results may differ by this many times a bound on rounding; see rounding.py
 
 
@@ -195,7 +196,6 @@ class Trace:
     stopped: str = ""  # why it did not finish: time, memory or fault
     log: Log | None = None
     unordered: frozenset[str] = frozenset()  # the prints that parallel loops made
-    spoiled: bool = False  # an undefined value got out; to be asked where outputs were not kept
     only: tuple[str, int] | None = None  # the one cell of an output that it was cut down to
 
     @property

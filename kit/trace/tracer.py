@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from math import inf, prod
-from typing import Literal
 
 import numpy as np
 
@@ -16,9 +15,18 @@ from kit.nest.outputs import name_outputs
 from kit.trace import jit
 from kit.trace.codegen import Codegen
 from kit.trace.memory import Memory, zeros
-from kit.trace.record import SITE_BITS, Allocation, Cells, Event, Flag, Incident, Log, Trace
+from kit.trace.record import (
+    LONGEST_LOG,
+    SITE_BITS,
+    Allocation,
+    Cells,
+    Event,
+    Flag,
+    Incident,
+    Log,
+    Trace,
+)
 
-Keep = Literal["all", "emitted", "none"]
 _MOST_BLOCKS = 1 << 20
 _MOST_OPERATIONS = 1 << 18  # that a log keeps with their operands
 _GRACE = 3_000_000  # iterations that a program may go on for after its first fault
@@ -49,13 +57,12 @@ class Tracer:
         generated: Collection[str] = (),
         seconds: float = inf,
         most_bytes: float = inf,
-        most_rows: int = 1 << 25,
-        keep: Keep = "all",
+        most_rows: int = LONGEST_LOG,
+        lean: bool = False,
     ) -> Trace:
         """`uninitialised` arguments hold nothing yet. A log over `most_rows` is dropped.
 
-        Outputs take 42 bytes a cell, so `keep` can leave out the arguments, or all of them.
-        A log comes with counts for each cell, unless outputs are left out.
+        A `lean` trace gives only the values and states of its outputs, and no counts for each cell.
         """
         states = {
             name: 0
@@ -64,7 +71,7 @@ class Tracer:
             for name in arrays
         }
         execution = _Execution(
-            self.code, arrays, states, most_bytes, most_rows * self.code.log, keep
+            self.code, arrays, states, most_bytes, most_rows * self.code.log, lean
         )
         timer = threading.Timer(min(seconds, 1e6), execution.stop, ["time"])
         timer.start()
@@ -87,9 +94,9 @@ class _Execution:
         states: Mapping[str, int],
         most_bytes: float,
         capacity: int,
-        keep: Keep,
+        lean: bool,
     ) -> None:
-        self.keep, self.spoiled = keep, False
+        self.lean = lean
         self.code, self.arrays, self.states = code, arrays, states
         self.most_bytes, self.capacity, self.stopped = most_bytes, capacity, ""
         self.error: BaseException | None = None
@@ -196,14 +203,16 @@ class _Execution:
         for size, stride in zip(layout[:rank], layout[rank:], strict=True):
             offsets = offsets[..., None] + np.arange(size) * stride * n.width(emit.buffer.dtype)
         flags = 0 if self.slots[number, 0] == handle else Flag.FREED | Flag.UNDEFINED
-        if self.keep == "none":
-            self.spoiled |= bool(flags) or self.memories[number].spoiled(offsets)
-            return
-        cells = self.memories[number].snapshot(number, offsets, emit.buffer.dtype, flags)
-        self.emitted.append((emit.kind, cells))
+        memory, dtype = self.memories[number], emit.buffer.dtype
+        if self.lean and offsets.size > 1 and not flags and memory.holds(offsets, dtype):
+            self.emitted.append((emit.kind, memory.lean(offsets // memory.block.width)))
+        else:
+            self.emitted.append((emit.kind, memory.snapshot(number, offsets, dtype, flags)))
 
     def whole(self, number: int) -> Cells:
         block = self.memories[number].block
+        if self.lean and block.size > 1:
+            return self.memories[number].lean()
         offsets = (np.arange(block.size) * block.width).reshape(block.shape)
         return self.memories[number].snapshot(number, offsets, block.dtype)
 
@@ -224,10 +233,8 @@ class _Execution:
         if self.error:
             raise self.error
         memories, duration = list(enumerate(self.memories)), self.clock[0]
-        arguments = [(k, m) for k, m in memories if m.block.kind == "argument"]
-        outputs = {m.block.name: self.whole(k) for k, m in arguments if self.keep == "all"}
-        spoiled = self.spoiled or any((m.state & int(Flag.UNDEFINED)).any() for _, m in arguments)
-        coverage = self.capacity > 0 and self.keep == "all"
+        outputs = {m.block.name: self.whole(k) for k, m in memories if m.block.kind == "argument"}
+        coverage = self.capacity > 0 and not self.lean
         counted = [replace(x, count=int(self.events[x.site, x.event])) for x in self.incidents]
         joined, log = jit.variable("joined")[0], None
         if max(duration, joined) < self.capacity:
@@ -250,5 +257,4 @@ class _Execution:
             self.stopped or "fault" * (self.ticks[0] > self.limit[0]),
             log,
             frozenset(name for name, x in name_outputs(self.in_parallel, any).items() if x),
-            spoiled,
         )

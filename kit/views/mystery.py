@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kit.diagnosis import blame, explain, stages, summary, why
-from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.history import Divergence, Side
 from kit.errors import KitError, unknown
-from kit.evidence.records import Cause, Verdict
+from kit.evidence.records import Cause, Cell, Verdict
 from kit.trace.record import cell_name
 from kit.views import markup
 from kit.words import counted

@@ -1,9 +1,9 @@
 """Every figure of a diagnosis by name, with a telling default for each choice."""
 
 from kit.diagnosis import explain, summary, why
-from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError, unknown
-from kit.evidence.records import Cause, Stage, Verdict
+from kit.evidence.records import Cause, Cell, Stage, Verdict
 from kit.views import insets
 from kit.views.nest import nest
 from kit.views.replay import opening

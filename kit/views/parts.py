@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kit.diagnosis import blame, explain, stages, summary
-from kit.diagnosis.diagnosis import Cell, Diagnosis, diagnose
+from kit.diagnosis.diagnosis import Diagnosis, diagnose
 from kit.diagnosis.investigation import Investigation, investigate
 from kit.errors import KitError
-from kit.evidence.records import Verdict
+from kit.evidence.records import Cell, Verdict
 from kit.script import Option
 from kit.trace.record import cell_name
 from kit.views import accesses, insets, markup, mystery, result

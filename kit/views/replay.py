@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from kit.diagnosis import divergence, explain, stages, why
-from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.history import Divergence, History, Side, Version
 from kit.diagnosis.stages import SOURCE
-from kit.evidence.records import Stage
+from kit.evidence.records import Cell, Stage
 from kit.trace.record import cell_name
 from kit.views import accesses, nest
 from kit.views.coverage import coverage

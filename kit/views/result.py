@@ -5,8 +5,9 @@ from math import ceil
 
 import numpy as np
 
-from kit.diagnosis.diagnosis import Cell, Diagnosis
+from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.comparison import Comparison
+from kit.evidence.records import Cell
 from kit.nest.language import Array
 from kit.nest.outputs import OutputKind
 from kit.views import grids, insets

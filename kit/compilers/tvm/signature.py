@@ -119,7 +119,9 @@ def signature(
     tied = {str(x.name) for x in _used(function.body)} | scalars.keys()
     uses = Counter(str(x.name) for size in shapes for x in find(size, tirx.Var))
     alone = {name for name, count in uses.items() if count == 1} - tied
-    return tuple(_parameter(name, var, settings, alone) for name, var in named.items()), settings
+    return tuple(
+        _parameter(name, var, settings, alone, set(uses)) for name, var in named.items()
+    ), settings
 
 
 def _used(body: Any) -> list[Any]:
@@ -139,10 +141,12 @@ def _solve(size: Any, length: int, known: Mapping[str, Option]) -> dict[str, int
     return {name: (length - at_0) // (at_1 - at_0)} if at_0 != at_1 else {}
 
 
-def _parameter(name: str, var: Any, settings: Mapping[str, Any], alone: set[str]) -> Parameter:
+def _parameter(
+    name: str, var: Any, settings: Mapping[str, Any], alone: set[str], sizes: set[str]
+) -> Parameter:
     dtype = str(var.ty.dtype)
     if not is_buffer(var):
-        return Parameter(name, dtype, (), settings[name])
+        return Parameter(name, dtype, (), settings[name], (name,) if name in sizes else ())
     shape = tuple(evaluate(size, settings) or 0 for size in var.ty.shape)
     if min(shape, default=0) < 0:
         raise KitError(f"{name} would have the shape {shape}; a size cannot be negative")

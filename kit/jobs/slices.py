@@ -1,0 +1,70 @@
+"""Traces of a large program that are cut down to one cell."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from kit.evidence import tolerance
+from kit.evidence.comparison import Comparison, agree, is_float, undefined
+from kit.evidence.records import Baseline, Cell, Standing, Traced
+from kit.nest.language import Body, Unsupported
+from kit.nest.slicing import sliced
+from kit.sandbox.messages import heartbeat
+from kit.trace.record import Event, Flag
+from kit.trace.tracer import Tracer
+
+_SAMPLE = 4  # wrong cells that the source is asked about
+
+
+def trace_cell(
+    base: Baseline, nest: Body, number: int, cell: Cell, *, log: bool = False, oracle: bool = False
+) -> Traced:
+    """Its only output is that cell, with no axes. Raises Unsupported."""
+    name, flat = cell
+    if not (due := base.expected[number].get(name)) or flat >= due.values.size:
+        raise Unsupported("a way to single out a cell that is no output")
+    part = sliced(nest, name, [int(k) for k in np.unravel_index(flat, due.values.shape)])
+    heartbeat("tracing one cell")
+    trace = Tracer(part, log=log, bounds=oracle, oracle=oracle).trace(
+        base.sets[number],
+        uninitialised=base.uninitialised,
+        generated=base.generated,
+        seconds=base.limits.seconds / 2,
+        lean=True,
+    )
+    if trace.stopped or (log and not trace.log):
+        raise Unsupported("the room for all that this cell depends on")
+    cells = trace.outputs["result#0"]
+    # Work that is kept only because ranges overestimate may read what was cut away.
+    incidents = tuple(
+        x for x in trace.incidents if x.event not in (Event.UNDEFINED_CHOICE, Event.RACE)
+    )
+    trace = replace(trace, outputs={name: cells}, incidents=incidents, only=cell)
+    allowed = None if due.tolerance is None else due.tolerance.flat[flat]
+    same = agree(np.asarray(due.values.flat[flat]), cells.values, allowed) & ~undefined(cells)
+    return Traced(number, trace, {}, bool(trace.faults or not (same or due.unspecified.flat[flat])))
+
+
+def standing(
+    base: Baseline, source: Body, number: int, outputs: Mapping[str, Comparison]
+) -> Standing:
+    """What the source's own trace, with all its checks, makes of some cells that differ."""
+    for output in (x for x in outputs.values() if x.wrong):
+        wrong = np.flatnonzero(output.differs)
+        for flat in np.unique(wrong[np.linspace(0, len(wrong) - 1, _SAMPLE).astype(int)]):
+            try:
+                trace = trace_cell(
+                    base, source, number, (output.name, int(flat)), oracle=True
+                ).trace
+            except Unsupported:
+                return Standing.CONFIRMED  # the runs stand as they are
+            cells, got = trace.outputs[output.name], np.asarray(output.got.flat[flat])
+            if any(x.state & Flag.GENERATED for x in trace.faults):
+                continue
+            if trace.faults or undefined(cells):
+                return Standing.SOURCE_FAULTS
+            allowed = tolerance.between(cells.values, 2 * cells.rounding) if is_float(got) else None
+            if not cells.has(Flag.UNSPECIFIED) and not agree(cells.values, got, allowed):
+                return Standing.CONFIRMED
+    return Standing.ALLOWED
