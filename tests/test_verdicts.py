@@ -122,17 +122,40 @@ def test_a_compiled_program_that_dies_is_miscompiled(kernel):
     assert "the compiled program died" in report.summary
 
 
-@pytest.mark.parametrize(
-    ("statement", "words"),
-    [("B[i] = A[A[i]]", "is outside A"), ("B[i] = 100 // A[i]", "An integer division")],
-)
-def test_a_fault_that_generated_values_cause_is_undecided(kernel, statement, words):
+@pytest.mark.parametrize("statement", ["B[i] = A[A[i]]", "B[i] = 100 // A[i]", "B[A[i]] = i"])
+def test_an_index_or_a_divisor_gets_values_in_range(kernel, statement):
     report = kernel(each(statement))
-    assert (report.verdict, report.cause) == ("undecided", None)
-    assert words in report.summary
-    assert "define inputs()" in report.summary
-    assert kernel(each(statement), inputs={"A": [1, 2, 3, 4] * 2}).verdict == "right"
+    assert (report.verdict, report.compared["sets"] > 5) == ("right", True)
+    assert any("chose values for A that the source can take" in x for x in report.notes)
     assert kernel(each(statement), inputs={"A": [0, 9] * 4}).verdict == "source-at-fault"
+
+
+def test_a_mistake_in_a_gather_is_found_with_the_kits_own_indices(kernel):
+    assert kernel(each("B[i] = A[A[i]]"), each("B[i] = A[7 - A[i]]")).verdict == "miscompiled"
+
+
+def test_rows_of_a_sparse_matrix_get_bounds_in_range(kernel):
+    rows = each("B[i] = 0\nfor k in range(A[i], A[i + 1]):\n    B[i] = B[i] + A[k]", 7)
+    assert kernel(rows).verdict == "right"
+
+
+@pytest.mark.parametrize("statement", ["B[i] = A[T.max(0, T.min(A[i], 8))]", "B[i] = A[A[i] % 9]"])
+def test_other_values_do_not_hide_a_faulty_clamp(kernel, statement):
+    report = kernel(each(statement))
+    assert (report.verdict, "is outside A" in report.summary) == ("undecided", True)
+    assert "define inputs()" in report.summary
+
+
+def test_a_scalar_varies_unless_it_is_set():
+    before, after = (
+        f"func.func @f(%a: i32) -> i32 {{\n%c = arith.constant {c} : i32\n"
+        f"%r = arith.{op} %a, %c : i32\nreturn %r : i32 }}"
+        for op, c in [("divsi", 4), ("shrsi", 2)]
+    )
+    report = kit.diff(before, after)
+    assert (report.verdict, report.inputs["a"] < 0) == ("miscompiled", True)
+    assert f"This is with a = {report.inputs['a']}; --set NAME=VALUE tries others." in report.notes
+    assert kit.diff(before, after, a=9).verdict == "right"
 
 
 def test_a_size_that_the_kit_chooses_is_large_enough():

@@ -28,6 +28,7 @@ _MATH = {
     "floor", "ceil", "trunc", "round", "nearbyint", "pow", "atan2", "hypot", "copysign", "fmod",
     "nextafter", "fma", "fabs", "isnan", "ctpop", "popcount", "clz",
 }  # fmt: skip
+_MOST_REGIONS = 32  # of one buffer in one block; each access is tested against every one
 _RENAMED = {"round": "nearbyint", "popcount": "ctpop"}  # TVM rounds ties to even
 
 
@@ -176,7 +177,8 @@ class Expressions(Builder):
             if how == "reads" and any(x.iter_type == x.CommReduce for x in block.iter_vars):
                 regions += block.writes  # a reduction does not list the cell that it updates
             ranges = [x.region for x in regions if key(x.source) == key(buffer)]
-            if key(buffer) in outside and not any(_is_point(x, indices) for x in ranges):
+            checked = key(buffer) in outside and len(ranges) <= _MOST_REGIONS
+            if checked and not any(_is_point(x, indices) for x in ranges):
                 inside = (self.within(x, indices) for x in ranges)
                 lead = f'T.{how} of block "{block.name_hint}" promises'
                 text = f"{lead} to cover this access of {buffer.name}"
