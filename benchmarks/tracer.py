@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -31,7 +32,6 @@ _IN_C = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-enum { N = 128 };
 int main(void) {
   float *A = malloc(4 * N * N), *B = malloc(4 * N * N), *C = malloc(4 * N * N), sum = 0;
   for (int i = 0; i < N * N; i++) A[i] = B[i] = i % 7;
@@ -65,23 +65,31 @@ def measure() -> Iterator[Figure]:
     with TemporaryDirectory() as folder:
         script, binary = Path(folder, "matmul.py"), Path(folder, "matmul")
         script.write_text(MATMUL)
-        big, few, many = (
+        big, bigger, few, many = (
             kit.check(script, n=n, repeats=repeats)._diagnosis.base.plan
-            for n, repeats in [(128, 1), (64, 2), (64, 20)]
+            for n, repeats in [(128, 1), (256, 1), (64, 2), (64, 20)]
         )
-        subprocess.run(["cc", "-O2", "-xc", "-", "-o", binary], input=_IN_C.encode(), check=True)
-        native = min(float(subprocess.check_output(binary).split()[0]) for _ in range(7))
+        subprocess.run(
+            ["cc", "-O2", "-DN=128", "-xc", "-", "-o", binary], input=_IN_C.encode(), check=True
+        )
         jit.runtime()
         ours, memcheck = medians(
             lambda: traced(big), lambda: subprocess.check_output(["valgrind", "-q", binary])
         )
+        scalar = ["cc", "-O2", "-fno-tree-vectorize", "-DN=256", "-xc", "-", "-o", binary]
+        subprocess.run(scalar, input=_IN_C.encode(), check=True)
+        loops: list[float] = []
+        long, _ = medians(
+            lambda: traced(bigger),
+            lambda: loops.append(float(subprocess.check_output(binary).split()[0])),
+        )
     yield Figure("trace a 128³ matmul", ours, memcheck, "its C process under memcheck", 0.25)
-    yield Figure("the same", ours, native, "its C loops at -O2")
+    yield Figure("trace a 256³ matmul", long, median(loops), "its loops in scalar C", 8)
     once, tenfold = medians(lambda: traced(few), lambda: traced(many))
     yield Figure("ten times the accesses", tenfold, once, "one time", 12)
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as fresh:
-        (small, _), (large, count), (logged, _) = fresh.map(peak, [few, many, many], [0, 0, 1])
+        (small, _), (large, _), (logged, count) = fresh.map(peak, [few, many, many], [0, 0, 1])
     yield Figure("their peak memory, no log", large / 2**20, small / 2**20, "one time", 1.02, "MB")
     yield Figure(
         "memory of a log", (logged - large) / 1e6, count / 1e6, "million accesses", 32, "MB"

@@ -44,6 +44,7 @@ def test_a_huge_program_is_judged_by_runs_and_explained_by_a_slice(script):
 def test_a_huge_source_that_faults_is_not_blamed_on_a_step(script):
     report = script(HUGE.format(start="A[j + 1000]"))
     assert (report.verdict, report.step) == ("source-at-fault", None)
+    assert report.cause == "out-of-bounds"
 
 
 def test_a_large_program_is_still_traced_for_faults(kernel):
@@ -114,7 +115,8 @@ def test_an_optimised_trace_equals_a_plain_one(monkeypatch):
     nest, arrays = build(plan).nest(), {x: np.arange(8, dtype="f4") for x in ("a", "out")}
     plain = tracer.Tracer(nest, bounds=True).trace(arrays)
     monkeypatch.setattr(tracer, "_WORTH_OPTIMISING", 0)
-    assert (made := tracer.Tracer(nest, bounds=True)).code.blocks
+    made = tracer.Tracer(nest, bounds=True)
+    assert made.code.blocks
     quick = made.trace(arrays)
     for column in ("values", "state", "rounding"):
         np.testing.assert_array_equal(*(getattr(x.outputs["out"], column) for x in (plain, quick)))

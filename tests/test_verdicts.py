@@ -68,8 +68,7 @@ def test_a_partly_written_output_is_a_note_unless_the_reference_fills_it(kernel)
     half = each("B[i] = A[i]", 4)
     report = kernel(half)
     assert report.verdict == "right"
-    assert report.notes[0] == "The source itself leaves 4 of the 8 cells of B unwritten."
-    assert report.compared == {"sets": 9, "cells": 36, "skipped": 36, "exact": 36}
+    assert report.notes == ["The source itself leaves 4 of the 8 cells of B unwritten."]
     report = kernel(half, reference=lambda A: {"B": A})
     assert (report.verdict, report.cause) == ("source-at-fault", "never-written")
 

@@ -67,6 +67,7 @@ class Diagnosis:
 
     def wrong_cells(self) -> Iterator[Cell]:
         """Those of the run, then those of the last stage's trace."""
+        yield from filter(None, [self.evidence.sample])
         for outputs in (self.outputs, self.evidence.traced.outputs if self.evidence.traced else {}):
             for name, comparison in outputs.items():
                 yield from ((name, int(flat)) for flat in np.flatnonzero(comparison.differs))

@@ -207,6 +207,7 @@ class Evidence:
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
     standing: Standing = Standing.CONFIRMED
+    sample: Cell | None = None  # of a large program, the wrong cell that shows this best
     compared: Compared = Compared()
     stop: str = ""  # time, memory or died, if the job did not finish
     how: str = ""  # it died

@@ -64,7 +64,7 @@ def examine(base: Baseline, steps: Steps, run: bool, only: int | None) -> Iterat
             known = _run_each(judge, build, known)
             if known.some_run_wrong and only is None:
                 yield replace(known, phase=Phase.RUNNING)
-                known = replace(known, standing=_standing(judge, known))
+                known = _with_standing(judge, known)
     except (Refused, Unrunnable) as error:
         lead = "The kit cannot run the result: " if isinstance(error, Unrunnable) else ""
         known = replace(known, failure=Failure.of(error, lead))
@@ -221,14 +221,14 @@ def _run_each(judge: Judge, build: Build, known: Evidence) -> Evidence:
     return known
 
 
-def _standing(judge: Judge, known: Evidence) -> Standing:
+def _with_standing(judge: Judge, known: Evidence) -> Evidence:
     base, ran = judge.base, known.ran
     memory = known.traced and known.traced.shows_memory_fault
     if base.large and base.sound and ran and any_wrong(ran.outputs) and not memory:
-        found = slices.standing(base, built(base, ()).nest(), ran.number, ran.outputs)
-        if found != Standing.CONFIRMED:
-            return found
-    return Standing.DISPUTED if _disputed(judge, known) else Standing.CONFIRMED
+        standing, cell = slices.standing(base, built(base, ()).nest(), ran.number, ran.outputs)
+        known = replace(known, standing=standing, sample=cell)
+    disputed = known.standing == Standing.CONFIRMED and _disputed(judge, known)
+    return replace(known, standing=Standing.DISPUTED) if disputed else known
 
 
 def _disputed(judge: Judge, known: Evidence) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from kit.evidence import tolerance
 from kit.evidence.comparison import Comparison, agree, is_float, undefined
 from kit.evidence.records import Baseline, Cell, Standing, Traced
-from kit.nest.language import Body, Unsupported
+from kit.nest.language import Array, Body, Unsupported
 from kit.nest.slicing import sliced
 from kit.sandbox.messages import heartbeat
 from kit.trace.record import Event, Flag
@@ -48,23 +48,30 @@ def trace_cell(
 
 def standing(
     base: Baseline, source: Body, number: int, outputs: Mapping[str, Comparison]
-) -> Standing:
+) -> tuple[Standing, Cell]:
     """What the source's own trace, with all its checks, makes of some cells that differ."""
-    for output in (x for x in outputs.values() if x.wrong):
+    found: dict[Standing, Cell] = {}
+    for output in [x for x in outputs.values() if x.wrong][:_SAMPLE]:
         wrong = np.flatnonzero(output.differs)
         for flat in np.unique(wrong[np.linspace(0, len(wrong) - 1, _SAMPLE).astype(int)]):
-            try:
-                trace = trace_cell(
-                    base, source, number, (output.name, int(flat)), oracle=True
-                ).trace
-            except Unsupported:
-                return Standing.CONFIRMED  # the runs stand as they are
-            cells, got = trace.outputs[output.name], np.asarray(output.got.flat[flat])
-            if any(x.state & Flag.GENERATED for x in trace.faults):
-                continue
-            if trace.faults or undefined(cells):
-                return Standing.SOURCE_FAULTS
-            allowed = tolerance.between(cells.values, 2 * cells.rounding) if is_float(got) else None
-            if not cells.has(Flag.UNSPECIFIED) and not agree(cells.values, got, allowed):
-                return Standing.CONFIRMED
-    return Standing.ALLOWED
+            cell, got = (output.name, int(flat)), np.asarray(output.got.flat[flat])
+            found.setdefault(_of_cell(base, source, number, cell, got), cell)
+    gravest = (Standing.SOURCE_FAULTS, Standing.CONFIRMED, Standing.ALLOWED)
+    return next((x, found[x]) for x in gravest if x in found)
+
+
+def _of_cell(base: Baseline, source: Body, number: int, cell: Cell, got: Array) -> Standing:
+    try:
+        trace = trace_cell(base, source, number, cell, oracle=True).trace
+    except Unsupported:
+        return Standing.CONFIRMED  # the runs stand as they are
+    cells = trace.outputs[cell[0]]
+    if any(x.state & Flag.GENERATED for x in trace.faults):
+        return Standing.ALLOWED
+    if trace.faults or undefined(cells):
+        return Standing.SOURCE_FAULTS
+    allowed = tolerance.between(cells.values, 2 * cells.rounding) if is_float(got) else None
+    open_ended = cells.has(Flag.UNSPECIFIED) or trace.path_flags & Flag.UNSPECIFIED
+    return (
+        Standing.ALLOWED if open_ended or agree(cells.values, got, allowed) else Standing.CONFIRMED
+    )
