@@ -13,6 +13,7 @@ from kit.trace.record import Flag
 
 PLAN = "PlanAndUpdateBufferAllocationLocation"
 FUSION, COPY = "affine-loop-fusion", "affine-data-copy-generate"
+SCRIPT = "transform-interpreter"
 # name: step, lowering pass, cause
 MISCOMPILED = {
     "strided-producer": ("reverse_compute_at", PLAN, "read-before-write"),
@@ -37,6 +38,13 @@ MISCOMPILED = {
     "negative-step": ("scf-for-loop-range-folding", None, "never-written"),
     "sunk-copy": (FUSION, None, "use-after-free"),
     "copied-gaps": (COPY, None, "read-before-write"),
+    "jammed-rows": (SCRIPT, None, "wrong-dataflow"),
+    "coalesced-balance": (SCRIPT, None, "wrong-dataflow"),
+    "tiled-pattern": (SCRIPT, None, "out-of-bounds"),
+    "halved-index": (SCRIPT, None, "wrong-dataflow"),
+    "refilled-sum": (SCRIPT, None, "wrong-dataflow"),
+    "forgotten-cast": (SCRIPT, None, "wrong-arithmetic"),
+    "unknown-dependence": ("affine-loop-tile", None, "wrong-dataflow"),
     "lost-negation": ("linalg-specialize-generic-ops", None, "wrong-arithmetic"),
     "racing-windows": ("affine-parallelize", None, "race"),
 }
