@@ -46,6 +46,11 @@ def names(*lines, passes=None):
         (["RUN: mlir-opt %s -a | FileCheck %s", "RUN: mlir-opt %s -a --mlir-timing"], ["a"]),
         (["RUN: cat %s | not my-opt -a 2>&1 | FileCheck %s"], ["a"]),
         (["RUN: diff <(mlir-opt %s -a) <(mlir-opt %s -b)"], ["a", "b"]),
+        (
+            ["RUN: mlir-opt %s %if a %{ -a %} %else %{ %if !b %{ -b %} %}", "RUN: %if c %{ x %}"],
+            ["b"],
+        ),
+        (["RUN: mlir-opt %s -a | env A=%S/a mlir-runner -shared-libs %utils -e f"], ["a"]),
         (["RUN: mlir-opt %s -a", "END.", "RUN: mlir-opt %s -b"], ["a"]),
         (["RUN: mlir-opt %s -a | mlir-translate -mlir-to-llvmir | %lli --x | FileCheck %s"], ["a"]),
         (
@@ -74,7 +79,7 @@ def test_the_commands_of_run_lines(lines, expected):
         (["RUN: mlir-opt %s %{flags}"], r"what %\{flags\} stands for"),
         (["RUN: mlir-opt %s -a=%{size}"], "does not define"),
         (["RUN: mlir-opt %s -a", "RUN: %{compile} | mlir-runner"], "does not define"),
-        (["RUN: mlir-opt %s %if x86 %{ -a %}"], "%if"),
+        (["RUN: mlir-opt %s %if !a && b %{ -a %}"], "%if"),
         (["DEFINE: %{a} = 1", "DEFINE: %{a} = 2"], "line 2 defines"),
         (["DEFINE: flags = -a", "RUN: mlir-opt %s"], "line 1 must read"),
         (["RUN: toyc %s -opt"], "no RUN line calls mlir-opt"),

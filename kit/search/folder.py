@@ -133,7 +133,8 @@ def _settings(d: Diagnosis, origin: Origin) -> dict[str, Any]:
         "options": dict(experiment.options),
         "tolerance": {k: x for k, x in tolerance.items() if x is not None},
     }
-    return {key: value for key, value in facts.items() if value}
+    # Without `passes`, a transform script that is left in the program would be applied.
+    return {k: x for k, x in facts.items() if x or (k, x) == ("passes", "")}
 
 
 def _findings(d: Diagnosis) -> dict[str, Any]:

@@ -95,7 +95,8 @@ def _with_misuses(plan: Plan) -> Iterator[Step]:
         # An operation that runs another sequence answers for all that the file holds.
         calls = "@" in step.text if step.within else transform.INTERPRETER in step.text
         text = plan.source if calls else step.text
-        yield replace(step, misuse=misuse.find(text, partial(said, k), partial(said, k + 1)))
+        found = misuse.find(text, partial(said, k), partial(said, k + 1))
+        yield replace(step, misuse=found, note=step.note or misuse.caveat(text, plan.source))
 
 
 def standing_in(plan: Plan, source: Plan) -> Plan:

@@ -12,6 +12,7 @@ from kit.errors import KitError
 # To lit, a keyword counts wherever it stands in its line.
 _DIRECTIVE = re.compile(r"(RUN:|DEFINE:|REDEFINE:|END\.)(.*)")
 _DEFINITION = re.compile(r"(%\{[_a-zA-Z][-_:0-9a-zA-Z]*\})\s*=\s*(.*)")
+_IF = re.compile(r"%if +(?:(!)[\w=+.-]+ *|[\w=+. &|()-]+)%\{(.*?)%\}(?:\s*%else\s*%\{(.*?)%\})?")
 _PATH = re.compile(r"%/?([sSp])(?![a-z])([^\s,{}\"']*)")
 _LONGEST = 100_000  # characters of a command; a few definitions could double it without end
 _INSTEAD = "give the passes with --passes"
@@ -26,8 +27,8 @@ def chains(text: str, path: str) -> list[Chain]:
     try:
         lines = [(k, x) for k, line in run_lines(text) for x in pasted.commands(line)]
         for number, command in lines:
-            if re.match(r"%\{.*\}$", command.words[0]) or "%if" in command.words:
-                raise _undefined(number, "%if" if "%if" in command.words else command.words[0])
+            if re.fullmatch(r"%\{.*\}", command.words[0]):
+                raise _undefined(number, command.words[0])
         found = pipeline.chains(lines, all_programs=True)
         if not found:
             raise KitError(f"no RUN line calls mlir-opt; {_INSTEAD}")
@@ -43,6 +44,7 @@ def run_lines(text: str) -> Iterator[tuple[int, str]]:
     defined: dict[str, str] = {}
     for number, keyword, line in _directives(text):
         if keyword == "RUN:":
+            line = _without_features(number, line)
             for name in reversed(defined):  # once each, the newest first
                 if len(line) + line.count(name) * len(defined[name]) > _LONGEST:
                     raise KitError(f"line {number} expands beyond {_LONGEST:,} characters")
@@ -54,6 +56,15 @@ def run_lines(text: str) -> Iterator[tuple[int, str]]:
             raise KitError(f"line {number} defines {found[1]} again; write REDEFINE:")
         else:  # a REDEFINE may also be of a name from lit's configuration
             defined[found[1]] = found[2]
+
+
+def _without_features(number: int, line: str) -> str:
+    """Each `%if` as lit takes it where no feature is on. The last one holds no other."""
+    while (start := line.rfind("%if ")) >= 0:
+        if not (found := _IF.match(line, start)):
+            raise _undefined(number, "an %if")
+        line = line[:start] + (found[2] if found[1] else found[3] or "") + line[found.end() :]
+    return line
 
 
 def _directives(text: str) -> Iterator[tuple[int, str, str]]:

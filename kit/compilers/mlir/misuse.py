@@ -6,6 +6,13 @@ from collections.abc import Callable
 _UNSAFE = r"tiling is not thread safe at axis #(\d+)"
 
 
+def caveat(text: str, source: str) -> str:
+    """For a condition that the kit cannot test, so that a mistake may be either side's."""
+    if "vectorize" in text and "vector_sizes" in text and re.search(r"[<x]\?", source):
+        return "it is a misuse if a dynamic size is larger than its entry of vector_sizes"
+    return ""
+
+
 def find(text: str, before: Callable[[], str], after: Callable[[], str]) -> str:
     """A sentence, if a step applies such a transform.
 

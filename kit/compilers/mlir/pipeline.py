@@ -52,6 +52,8 @@ _TAKES_VALUE = re.compile(
     r"|mlir-.*-(?:larger|display|level)|mlir-generate-reproducer|mlir-.*-crash-reproducer"
 )
 
+_VALUE_FOLLOWS = re.compile(r"--?(?:e|o|entry-[\w-]+|shared-libs|march|mattr|mcpu)")  # for a runner
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -186,7 +188,7 @@ def _operands(program: str, command: Command) -> list[str]:
             raise KitError(f"the kit cannot know what {hidden[-1]} stands for; write it out")
         return [x for x in [*found, command.stdin] if x.strip("-")]
     pairs = pairwise(words if program == "other" else ["", *words])
-    found = [x for before, x in pairs if x[0] != "-" and not re.fullmatch(r"--?[eo]", before)]
+    found = [x for before, x in pairs if x[0] != "-" and not _VALUE_FOLLOWS.fullmatch(before)]
     return [
         x for x in [*found, command.stdin] if re.search(r"[./%$]", x) or (not command.piped and x)
     ]
