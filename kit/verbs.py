@@ -72,11 +72,19 @@ def reduce(
     return reduce.reduce(load(subject, schedule, **settings), out)
 
 
-def hunt(*, out: str | os.PathLike[str], seed: int = 0, count: int | None = None) -> "Hunt":
-    """Tries random TVM schedules, and writes one reduced case for each kind of miscompile."""
+def hunt(
+    *,
+    out: str | os.PathLike[str],
+    seed: int = 0,
+    count: int | None = None,
+    compiler: str | None = None,
+    mlir: str | int | os.PathLike[str] | None = None,
+) -> "Hunt":
+    """Tries random TVM schedules or MLIR passes, and reduces one miscompile of each kind."""
     from kit.search import hunt
 
-    return hunt.hunt(out, seed, hunt.COUNT if count is None else count)
+    release = None if mlir is None else str(mlir)
+    return hunt.hunt(out, seed, hunt.COUNT if count is None else count, compiler, release)
 
 
 def load_ipython_extension(shell: Any) -> None:

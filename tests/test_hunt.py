@@ -28,6 +28,14 @@ def test_each_group_is_a_case_that_its_own_reproducer_confirms(tmp_path, capsys)
         assert done.returncode == 1
 
 
+def test_an_mlir_hunt_reports_what_its_reproducer_confirms(tmp_path):
+    found = kit.hunt(out=tmp_path, compiler="mlir", count=3)
+    assert found.groups
+    for group in found.groups:
+        assert kit.load(group.folder).case.compiler == "mlir"
+        assert subprocess.run(["sh", "repro.sh"], cwd=group.folder, check=False).returncode == 1
+
+
 def test_the_seed_alone_decides_the_suspects(monkeypatch):
     first = hunt.suspects(0, 36)
     monkeypatch.setattr(sandbox.pool, "CORES", 1)
@@ -52,6 +60,8 @@ def test_a_crash_costs_one_trial_and_a_run_that_dies_is_a_suspect(monkeypatch):
 def test_wrong_calls_are_refused(tmp_path):
     with pytest.raises(kit.KitError, match="1 or more"):
         kit.hunt(out=tmp_path, count=0)
+    with pytest.raises(kit.KitError, match="not for a hunt with tvm"):
+        kit.hunt(out=tmp_path, compiler="tvm", mlir=21)
     (tmp_path / "mine").touch()
     with pytest.raises(kit.KitError, match="never overwritten"):
         kit.hunt(out=tmp_path)

@@ -36,7 +36,8 @@ def reduce(arguments: Namespace) -> int:
 
 
 def hunt(arguments: Namespace) -> int:
-    found = hunting.hunt(arguments.out, arguments.seed, getattr(arguments, "count", hunting.COUNT))
+    count = getattr(arguments, "count", hunting.COUNT)
+    found = hunting.hunt(arguments.out, arguments.seed, count, arguments.compiler, arguments.mlir)
     if arguments.json:
         groups = [vars(group) | {"folder": str(group.folder)} for group in found.groups]
         print(json.dumps({"tried": found.tried, "groups": groups}, indent=2))

@@ -58,7 +58,6 @@ class Compiler:
     live: Callable[[Any, Any], dict[str, Callable[..., Any]]] | None = None
     pickles: Callable[[object], bool] = lambda thing: True  # false if its copy would not work
     generates_c: bool = False
-    fuzzes: bool = False  # it has the module that `kit hunt` needs
     store: Store | None = None
     releases: tuple[str, ...] = ()  # those to offer, the default last
     advise: Callable[[Script, KitError], KitError] = lambda script, error: error

@@ -1,8 +1,8 @@
-"""Tries random schedules, groups those that go wrong, and reduces one of each group."""
+"""Tries random programs and steps, groups those that go wrong, and reduces one of each group."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -10,24 +10,23 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from kit import jobs, progress, sandbox
-from kit.compilers import registry
+from kit.compilers import Compiler, registry
 from kit.diagnosis.diagnosis import Diagnosis, diagnose
 from kit.diagnosis.investigation import investigate
-from kit.errors import KitError
+from kit.errors import KitError, unknown
 from kit.evidence.records import Verdict
 from kit.experiment import Experiment
 from kit.sandbox import pool
-from kit.script import Script
 from kit.search import folder
 from kit.search.shrinker import Bug, Shrinker, shows
 from kit.words import counted
 
 T = TypeVar("T")
 COUNT = 120
-_BATCH = 12  # schedules for each fork; fixed, so that the cores do not change the result
+_BATCH = 12  # trials for each fork; fixed, so that the cores do not change the result
 _BUDGET = 8  # candidates for the reduction of each group
 _LIMITS = sandbox.Limits()
-_COMPILER = next(name for name, x in registry.COMPILERS.items() if x.fuzzes)
+_COMPILER = next(iter(registry.COMPILERS))
 
 
 @dataclass(frozen=True)
@@ -43,22 +42,25 @@ class Group:
 class Hunt:
     tried: int
     groups: list[Group]
+    trial: str = "schedule"  # what it calls one
 
     def __repr__(self) -> str:
         hits = sum(x.hits for x in self.groups)
-        head = f"Tried {counted(self.tried, 'schedule')}: {hits} miscompiled"
+        head = f"Tried {counted(self.tried, self.trial)}: {hits} miscompiled"
         rows = [f"{x.hits:4}  {x.folder.name}" for x in self.groups]
         return "\n".join([f"{head}, in {counted(len(rows), 'group')}.", *rows])
 
 
-def suspects(seed: int, count: int, compiler: str = _COMPILER) -> list[str]:
+def suspects(
+    seed: int, count: int, compiler: str = _COMPILER, release: str | None = None
+) -> list[str]:
     """The search alone: the scripts whose plain run differs from their source's, or dies."""
     batches = [range(k, min(k + _BATCH, count)) for k in range(0, count, _BATCH)]
-    results = pool.together(partial(_batch, compiler, seed, x) for x in batches)
+    results = pool.together(partial(_batch, compiler, seed, x, release) for x in batches)
     found = []
     with (
         progress.hidden(),
-        tqdm(desc="Trying", total=count, unit=" schedules", leave=False, disable=None) as bar,
+        tqdm(desc="Trying", total=count, unit=" trials", leave=False, disable=None) as bar,
     ):
         for texts, batch in zip(results, batches, strict=True):
             found += texts
@@ -66,11 +68,11 @@ def suspects(seed: int, count: int, compiler: str = _COMPILER) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _batch(compiler: str, seed: int, numbers: range) -> list[str]:
+def _batch(compiler: str, seed: int, numbers: range, release: str | None = None) -> list[str]:
     """A trial yields its script just before it runs, then whether the run was wrong."""
     found = []
     while numbers:
-        job = partial(jobs.call, f"compilers.{compiler}.fuzz.trials", seed, numbers)
+        job = partial(jobs.call, f"compilers.{compiler}.fuzz.trials", seed, release, numbers)
         items = sandbox.collect(job, _LIMITS, jobs.server(compiler)).items
         endings = [*items, True][1:]  # a run that never answered has died or hung
         found += [
@@ -80,13 +82,20 @@ def _batch(compiler: str, seed: int, numbers: range) -> list[str]:
     return found
 
 
-def hunt(out: str | os.PathLike[str], seed: int, count: int) -> Hunt:
+def hunt(
+    out: str | os.PathLike[str], seed: int, count: int, name: str | None, release: str | None
+) -> Hunt:
     if count < 1:
         raise KitError(f"the count must be 1 or more, not {count}")
     path = folder.vacant(out)
-    texts = suspects(seed, count)
+    compiler = _compiler(name, release)
+    blank = Experiment("hit", compiler.sample, release=release, limits=_LIMITS)
+    registry.install(blank, compiler)
+    texts = suspects(seed, count, compiler.name, release)
     hits: dict[Bug, list[Diagnosis]] = {}
-    for d in _shown(pool.together(partial(_diagnose, x) for x in texts), "Diagnosing", texts):
+    for d in _shown(
+        pool.together(partial(_diagnose, blank, x) for x in texts), "Diagnosing", texts
+    ):
         if d:
             hits.setdefault(Bug.of(d), []).append(d)
     origin = folder.Origin(
@@ -100,7 +109,17 @@ def hunt(out: str | os.PathLike[str], seed: int, count: int) -> Hunt:
         if made:
             folder.write(path / _name(bug), made.files)
             groups.append(Group(path / _name(bug), **vars(bug), hits=len(hits[bug])))
-    return Hunt(count, groups)
+    return Hunt(count, groups, "schedule" if "schedule()" in compiler.settings else "pipeline")
+
+
+def _compiler(name: str | None, release: str | None) -> Compiler:
+    """A release alone chooses the compiler that has releases."""
+    if name is not None and name not in registry.COMPILERS:
+        raise unknown("compiler", name, registry.COMPILERS)
+    for compiler in registry.COMPILERS.values():
+        if name in (None, compiler.name) and (compiler.store or not release):
+            return compiler
+    raise KitError(f"--mlir is not for a hunt with {name}")
 
 
 def _shown(results: Iterator[T], doing: str, work: Sequence[object]) -> Iterator[T]:
@@ -112,9 +131,10 @@ def _name(bug: Bug) -> str:
     return "-".join(filter(None, vars(bug).values()))
 
 
-def _diagnose(text: str) -> Diagnosis | None:
+def _diagnose(blank: Experiment, text: str) -> Diagnosis | None:
+    script = replace(blank.script, path=f"program{Path(blank.script.path).suffix}", text=text)
     try:
-        d = diagnose(investigate(Experiment("hit", Script("program.py", text), limits=_LIMITS)))
+        d = diagnose(investigate(replace(blank, script=script)))
     except KitError:  # a refused call may have changed the schedule, which then does not replay
         return None
     if d.verdict != Verdict.MISCOMPILED or d.races or not shows(d):

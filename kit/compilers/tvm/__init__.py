@@ -35,6 +35,5 @@ COMPILER = Compiler(
     live=live.functions,
     pickles=live.pickles,
     generates_c=True,
-    fuzzes=True,
     advise=advice,
 )

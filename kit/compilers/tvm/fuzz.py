@@ -17,7 +17,7 @@ from kit.compilers.tvm.standalone import schedule_text
 _SHARED = 6  # schedules of one program, which is compiled once for them all
 
 
-def trials(seed: int, numbers: range) -> Iterator[str | bool]:
+def trials(seed: int, release: None, numbers: range) -> Iterator[str | bool]:
     """For each number: its script, if it compiles, and then whether its run is wrong."""
     for number in numbers:
         text = program_text(seed, number // _SHARED)
