@@ -51,6 +51,10 @@ def names(*lines, passes=None):
             ["b"],
         ),
         (["RUN: mlir-opt %s -a | env A=%S/a mlir-runner -shared-libs %utils -e f"], ["a"]),
+        (
+            ["RUN: mlir-opt %s -a | tee %t | mlir-opt /dev/stdin -b", "RUN: mlir-opt %t -c"],
+            ["a b", "a c"],
+        ),
         (["RUN: mlir-opt %s -a", "END.", "RUN: mlir-opt %s -b"], ["a"]),
         (["RUN: mlir-opt %s -a | mlir-translate -mlir-to-llvmir | %lli --x | FileCheck %s"], ["a"]),
         (

@@ -42,6 +42,11 @@ def test_a_script_is_applied_unasked_or_else_mentioned():
     assert "script was not applied" in kit.check(BARE, passes="-cse").notes[0]
 
 
+def test_what_a_script_prints_is_not_taken_for_the_module():
+    printing = BARE.replace("transform.yield", "transform.print\n transform.yield")
+    assert kit.check(printing, without="tile_using_forall").verdict == "right"
+
+
 def test_a_refusal_names_the_operation():
     report = kit.check(BARE.replace('"linalg.fill"', '"func.return"'), mlir="20")
     assert report.summary.startswith(f"Rejected at {PASS}, in fuse_into_containing_op")

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 
 from kit.cli import judge
+from kit.diagnosis.several import deciding
 from kit.errors import KitError
 from kit.evidence.records import Verdict
 from kit.search import hunt as hunting
@@ -12,11 +13,11 @@ from kit.search import reduce as reducing
 
 
 def reduce(arguments: Namespace) -> int:
-    (experiment, *others), *more = judge.experiments(judge.find(arguments.subject), arguments)
-    if more:
-        raise KitError(f"{arguments.subject} holds {len(more) + 1} programs, and reduce takes one")
-    if others:
+    programs = judge.experiments(judge.find(arguments.subject), arguments)
+    if programs[0][1:]:
         raise KitError("reduce takes one --mlir; `kit check` compares releases")
+    each = [releases[0] for releases in programs]
+    experiment = deciding(each).experiment if each[1:] else each[0]
     try:
         result = reducing.reduce(experiment, arguments.out)
     except reducing.NotMiscompiled as refusal:

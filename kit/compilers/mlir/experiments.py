@@ -10,7 +10,7 @@ from kit.compilers.mlir.pipeline import Pass, Pipeline
 from kit.errors import KitError
 from kit.experiment import Experiment
 
-_FUNCTION = re.compile(r'\b(?:func|llvm)\.func\s+(\w+\s+)?@([\w$.-]+|"[^"\n]*")')
+_FUNCTION = re.compile(r'\b(?:func\.func|llvm\.func(?=.*\{))\s+(\w+\s+)?@([\w$.-]+|"[^"\n]*")')
 _REPRODUCER = re.compile(r'\bmlir_reproducer:\s*\{\s*pipeline:\s*"(.*)"')
 
 
@@ -55,7 +55,7 @@ def notes(text: str, chosen: Pipeline) -> Iterator[str]:
 
 def split(experiment: Experiment) -> list[Experiment]:
     script = experiment.script
-    if script.language != "mlir" or script.live:
+    if script.language != "mlir":
         return [experiment]
     commands = pipelines(script.text, script.path, experiment.passes)
     made = []

@@ -4,7 +4,9 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from kit.compilers.mlir import edits
 from kit.compilers.mlir.releases import Toolchain
@@ -43,6 +45,15 @@ class Outcome:
 
 
 def call(toolchain: Toolchain, text: str, *arguments: str) -> Outcome:
+    if "transform.print" not in text:
+        return _call(toolchain, text, *arguments)
+    with TemporaryDirectory() as folder:  # the script prints to standard output too
+        file = Path(folder, "module.mlir")
+        outcome = _call(toolchain, text, *arguments, "-o", str(file))
+        return outcome if outcome.status else replace(outcome, text=file.read_text("utf-8"))
+
+
+def _call(toolchain: Toolchain, text: str, *arguments: str) -> Outcome:
     done = subprocess.run(
         [toolchain.opt, "--mlir-disable-threading", *arguments],
         input=text,

@@ -129,7 +129,8 @@ def chains(numbered: Iterable[tuple[int, Command]], all_programs: bool = False) 
         ]
         operands = _operands(program, command)
         read = next(filter(None, (_writer(x, files) for x in operands)), None)
-        if read is None and ((command.piped and not operands) or program == "passes"):
+        piped = command.piped and not (program == "opt" and operands)
+        if piped or (read is None and program == "passes"):
             read = last
         if read is None and program == "runner" and made and not all_programs:
             read = made[-1]  # reports often leave out how its file was saved
@@ -186,12 +187,10 @@ def _operands(program: str, command: Command) -> list[str]:
         unknown = [x for x in found if re.match(r"\$|%(?!/?[sStTp](?![a-z]))", x) and found[1:]]
         if hidden := [x for x in found if x.startswith("@")] + unknown:
             raise KitError(f"the kit cannot know what {hidden[-1]} stands for; write it out")
-        return [x for x in [*found, command.stdin] if x.strip("-")]
+        return [x for x in [*found, command.stdin] if x.strip("-") and x != "/dev/stdin"]
     pairs = pairwise(words if program == "other" else ["", *words])
     found = [x for before, x in pairs if x[0] != "-" and not _VALUE_FOLLOWS.fullmatch(before)]
-    return [
-        x for x in [*found, command.stdin] if re.search(r"[./%$]", x) or (not command.piped and x)
-    ]
+    return [x for x in [*found, command.stdin] if x]
 
 
 def _writer(file: str, files: dict[str, Chain]) -> Chain | None:

@@ -36,6 +36,7 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
                 passes=" ".join([*map(shlex.quote, program.flags), *(x.text for x in passes)])
                 + runner,
                 without=(),
+                notes=(),
                 entry=None if program.entry.name == "main" else program.entry.name,
                 release=release,
                 options={names[name]: value for name, value in plan.settings.items()},
