@@ -40,13 +40,21 @@ class Investigation:
     def remember(self, key: tuple[Hashable, ...], make: Callable[[], T]) -> T:
         return cache.get((self.owner, *key), make)
 
-    def ask(self, job: str, *args: Hashable) -> JobResult[Any]:
-        """The last record that a function of jobs/ yields for the baseline and `args`."""
+    def ask(self, job: str, *args: Hashable, only: int | None = None) -> JobResult[Any]:
+        """The last record that a function of jobs/ yields for the baseline and `args`.
+
+        With `only`, the baseline has just that set of inputs.
+        """
 
         if self.base.plan.payload is None:  # the script ended before it gave a program
             return JobResult([])
-        make = partial(run_job, self.experiment, f"jobs.{job}", self.base, *args)
-        return self.remember((job, *args), make)
+        base = self.base
+        if only is not None:
+            base = replace(
+                base, sets=[base.sets[only]], expected=[base.expected[only]], special=None
+            )
+        make = partial(run_job, self.experiment, f"jobs.{job}", base, *args)
+        return self.remember((job, *args, only), make)
 
     def answer(self, job: str, *args: Hashable, otherwise: T) -> T:
         return next(iter(self.ask(job, *args).items), otherwise)
@@ -55,8 +63,10 @@ class Investigation:
         """Without `run`, the machine code is left out where there is a trace, which is quicker."""
         if not self.base.expected or self.base.doubt or self.base.failure:
             return Evidence(Phase.DONE)
-        run = run or cache.has((self.owner, "examine.examine", steps, True, only))
-        result = self.ask("examine.examine", steps, run, only)
+        run = run or (
+            only is None and cache.has((self.owner, "examine.examine", steps, True, False, None))
+        )
+        result = self.ask("examine.examine", steps, run, only is not None, only=only)
         return replace(next(iter(result.items), Evidence()), stop=result.stop, how=result.how)
 
     def reference_uses_more(self, cell: tuple[str, int], used: set[tuple[str, int]]) -> bool:

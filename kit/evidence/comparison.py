@@ -35,6 +35,15 @@ class Expected:
     widest: Array | None = None
     signed_zeros: bool = False
     unordered: bool = False  # it is printed by a parallel loop
+    untraced: np.dtype | None = None  # in place of a tolerance: the usual one for this type
+
+    @property
+    def allowed(self) -> Array | None:
+        return (
+            self.tolerance
+            if self.untraced is None
+            else tolerance.untraced(self.values, self.untraced)
+        )
 
     def sharpened(self, cells: Cells, got: Array) -> "Expected":
         """With the tolerance that the compiled program's own trace allows, where that is less."""
@@ -85,6 +94,13 @@ def is_float(values: Array) -> bool:
     return values.dtype.kind not in "biu"
 
 
+def compact(array: Array) -> Array:
+    """A large array whose cells are all alike takes no memory, here or in a pickle."""
+    if np.size(array) > 1 << 16 and (array == array.flat[0]).all():
+        return np.broadcast_to(array.flat[0], array.shape)
+    return np.asarray(array)
+
+
 def undefined(cells: Cells) -> Array:
     return np.asarray(cells.has(Flag.UNDEFINED) | ~cells.has(Flag.PRESENT))
 
@@ -120,7 +136,7 @@ def compare(name: str, due: Expected | None, got: Array | None, stale: Array | N
     values, got, stale = of_due(due.values), of_got(got), of_got(stale)
     missing = of_got(np.zeros(got_shape, bool), fill=True)
     unexpected, skipped = of_due(due.undefined, fill=True), of_due(due.unspecified)
-    allowed = None if due.tolerance is None else of_due(due.tolerance)
+    allowed = None if (room := due.allowed) is None else of_due(room)
     same, rigour = agree(values, got, allowed), np.full(values.shape, Rigour.EXACT, "i1")
     if allowed is not None:
         rigour[allowed > 0] = Rigour.CLOSE
@@ -132,8 +148,8 @@ def compare(name: str, due: Expected | None, got: Array | None, stale: Array | N
             same = same & ~(zeros & (np.signbit(values) != np.signbit(got)))
     rigour[skipped] = Rigour.SKIPPED
     differs = ((~same | stale) & ~skipped) | missing | unexpected
-    arrays = (values, got, differs, stale, missing, unexpected, rigour)
-    return Comparison(name, *map(np.asarray, arrays))
+    masks = map(compact, (differs, stale, missing, unexpected, rigour))
+    return Comparison(name, np.asarray(values), np.asarray(got), *masks)
 
 
 def agree(expected: Array, got: Array, allowed: Array | None) -> Array:

@@ -35,14 +35,12 @@ from kit.trace.record import Cells, Trace
 from kit.trace.tracer import Tracer
 
 
-def examine(base: Baseline, steps: Steps, run: bool, only: int | None) -> Iterator[Evidence]:
+def examine(base: Baseline, steps: Steps, run: bool, brief: bool) -> Iterator[Evidence]:
     """Traces the last stage, then runs it if `run` is set or if there is no trace.
 
-    `only` asks about that one set of inputs, and for no cells, which keeps the answer small.
+    A `brief` answer is for blame at a large size: it has no cells, and takes the runs as they are.
     """
     known = Evidence()
-    if only is not None:
-        base = replace(base, sets=[base.sets[only]], expected=[base.expected[only]], special=None)
     try:
         heartbeat("compiling")
         build = built(base, steps)
@@ -62,14 +60,16 @@ def examine(base: Baseline, steps: Steps, run: bool, only: int | None) -> Iterat
             build.compile()
             yield replace(known, phase=Phase.RUNNING)
             known = _run_each(judge, build, known)
-            if known.some_run_wrong and only is None:
+            if known.some_run_wrong and not brief:
                 yield replace(known, phase=Phase.RUNNING)
                 known = _with_standing(judge, known)
     except (Refused, Unrunnable) as error:
         lead = "The kit cannot run the result: " if isinstance(error, Unrunnable) else ""
         known = replace(known, failure=Failure.of(error, lead))
-    if only is not None:
+    if brief:
         known = replace(known, ran=known.ran and replace(known.ran, outputs={}))
+        if (traced := known.traced) and not traced.shows_memory_fault:
+            known = replace(known, traced=replace(traced, outputs={}))
     yield replace(known, phase=Phase.DONE)
 
 
@@ -194,7 +194,11 @@ def _trace_each(judge: Judge, known: Evidence) -> Evidence:
             return replace(known, traced=traced)
         if traced.trace.hit_limit:
             raise Unsupported(judge.base.limits.reached(traced.trace.stopped))
-        known = replace(known, traced=known.traced or traced)
+        if not known.traced:
+            known = replace(
+                known, traced=replace(traced, outputs={}) if judge.base.large else traced
+            )
+        del traced  # before the next is made
     return known
 
 

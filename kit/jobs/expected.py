@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.errors import KitError, unknown
 from kit.evidence import tolerance
-from kit.evidence.comparison import Expected, any_wrong, is_float, judge_trace, undefined
+from kit.evidence.comparison import Expected, any_wrong, compact, is_float, judge_trace, undefined
 from kit.evidence.records import Baseline
 from kit.jobs import inputs
 from kit.nest.language import Array
@@ -46,16 +46,16 @@ def from_trace(base: Baseline, trace: Trace, exact: bool) -> dict[str, Expected]
 
 def from_values(base: Baseline, values: Array, dtype: np.dtype) -> Expected:
     """For an output of type `dtype` that has no trace."""
-    none = np.zeros(values.shape, bool)
+    due = unchanged(values)
     if dtype.kind in "biu":
-        return Expected(values, none, none)
+        return due
+    due = replace(due, unspecified=compact(_overflowed(base, values, dtype)))
     own = base.tolerance
-    allowed = own.around(values) if own.given else tolerance.untraced(values, dtype)
-    return Expected(values, _overflowed(base, values, dtype), none, allowed)
+    return replace(due, tolerance=own.around(values)) if own.given else replace(due, untraced=dtype)
 
 
 def unchanged(values: Array) -> Expected:
-    none = np.zeros(values.shape, bool)
+    none = np.broadcast_to(False, values.shape)
     return Expected(values, none, none)
 
 
@@ -106,16 +106,14 @@ def _of_cells(base: Baseline, name: str, cells: Cells, exact: bool) -> Expected:
     # An output may be left partly unwritten, but it may not be printed so.
     left_alone = untouched & (kind != OutputKind.PRINT)
     unspecified = (cells.has(Flag.UNSPECIFIED) & ~undefined(cells)) | left_alone
-    due = Expected(values, np.asarray(unspecified), np.asarray(undefined(cells) & ~left_alone))
+    due = Expected(values, compact(unspecified), compact(undefined(cells) & ~left_alone))
     if not is_float(values) or name not in base.outputs:
         return due
     if base.tolerance.given:
         return replace(due, tolerance=base.tolerance.around(values))
     if base.large:  # its traces keep no bounds
         unspecified = due.unspecified | _overflowed(base, values, values.dtype)
-        return replace(
-            due, tolerance=tolerance.untraced(values, values.dtype), unspecified=unspecified
-        )
+        return replace(due, untraced=values.dtype, unspecified=compact(unspecified))
     widest = tolerance.regrouped(values, cells.regrouping)
     allowed = np.where(cells.rounding == 0, 0, widest) if exact else widest
     signed = base.plan.signed_zeros

@@ -41,7 +41,7 @@ def trace_cell(
         x for x in trace.incidents if x.event not in (Event.UNDEFINED_CHOICE, Event.RACE)
     )
     trace = replace(trace, outputs={name: cells}, incidents=incidents, only=cell)
-    allowed = None if due.tolerance is None else due.tolerance.flat[flat]
+    allowed = None if (room := due.allowed) is None else room.flat[flat]
     same = agree(np.asarray(due.values.flat[flat]), cells.values, allowed) & ~undefined(cells)
     return Traced(number, trace, {}, bool(trace.faults or not (same or due.unspecified.flat[flat])))
 

@@ -231,7 +231,10 @@ def _ranges(base: Baseline, names: Collection[str]) -> Iterator[str]:
 
 
 def _poisoned(arrays: dict[str, Array], names: frozenset[str]) -> dict[str, Array]:
-    return arrays | {name: poison(arrays[name].shape, arrays[name].dtype.name) for name in names}
+    return arrays | {
+        name: np.broadcast_to(poison((), arrays[name].dtype.name), arrays[name].shape)
+        for name in names
+    }
 
 
 def _nothing_to_compare(base: Baseline) -> Doubt | None:

@@ -1,8 +1,10 @@
 """What the caller, the keeper and the worker say to each other."""
 
+import io
 import os
 import pickle
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -54,6 +56,14 @@ def heartbeat(doing: str = "") -> None:
         line.send(Started(os.getpid(), doing))
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, x: Any) -> Any:
+        """NumPy would spell out each cell of an array that is one value, broadcast."""
+        if type(x).__name__ == "ndarray" and x.size > 1 and not any(x.strides):
+            return sys.modules["numpy"].broadcast_to, (x.flat[0], x.shape)
+        return NotImplemented
+
+
 def send(to: Connection, content: object) -> None:
     """Arrays go one by one beside the pickle, so that neither side holds a second copy of all."""
     arrays: list[pickle.PickleBuffer] = []
@@ -63,8 +73,8 @@ def send(to: Connection, content: object) -> None:
             arrays.append(array)
         return not large
 
-    rest = pickle.dumps(content, protocol=5, buffer_callback=in_band)
-    to.send(Parcel(rest, [x.raw().nbytes for x in arrays]))
+    _Pickler(rest := io.BytesIO(), protocol=5, buffer_callback=in_band).dump(content)
+    to.send(Parcel(rest.getvalue(), [x.raw().nbytes for x in arrays]))
     for array in arrays:
         for start in range(0, array.raw().nbytes, _CHUNK):
             to.send_bytes(array.raw()[start : start + _CHUNK])

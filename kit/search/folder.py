@@ -110,7 +110,7 @@ def _sample(d: Diagnosis) -> search.Sample:
         inputs,
         {name: x.values for name, x in expected.items()},
         {name: x.unspecified for name, x in expected.items()},
-        {name: x.tolerance for name, x in expected.items() if x.tolerance is not None},
+        {name: room for name, x in expected.items() if (room := x.allowed) is not None},
     )
 
 

@@ -81,7 +81,9 @@ class Tracer:
         finally:
             timer.cancel()
             timer.join()
-        return execution.result(time.perf_counter() - began)
+        trace = execution.result(time.perf_counter() - began)
+        vars(execution).clear()  # ctypes ties it into a cycle, which would keep its memory alive
+        return trace
 
 
 class _Execution:
@@ -229,7 +231,6 @@ class _Execution:
                 yield Incident(event, site, when, number, 0, (), (), 0, 0)
 
     def result(self, seconds: float) -> Trace:
-        self.callbacks.clear()  # they refer back to this object, and would keep its memory alive
         if self.error:
             raise self.error
         memories, duration = list(enumerate(self.memories)), self.clock[0]
