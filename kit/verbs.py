@@ -94,6 +94,6 @@ def load_ipython_extension(shell: Any) -> None:
         """Checks the cell's MLIR with the passes on the first line. The report is also `_`."""
         ours = r"(?<!\S)--(mlir|entry)[= ]+(\S+)"
         flags = dict(re.findall(ours, passes))
-        return check(f"{program}\n", passes=re.sub(ours, "", passes), **flags)
+        return check(f"{program}\n", passes=re.sub(ours, "", passes).strip() or None, **flags)
 
     shell.register_magic_function(mlir, "cell", "mlir")
