@@ -234,9 +234,11 @@ def test_the_environment_moves_the_cache_and_the_channel(tmp_path):
     assert {path.split("/")[1] for path in asked} == {"mine"}
 
 
-def test_lab_keeps_an_old_lessons_folder_and_passes_flags_on(tmp_path):
+def test_lab_keeps_edited_old_lessons_and_passes_flags_on(tmp_path):
     folder = shutil.copytree(RELEASED / "lessons", tmp_path / "miscompile-lessons")
-    old = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    old = {x: x.read_bytes().replace(b" the ", b" my ") for x in folder.glob("0*.ipynb")}
+    for path, edited in old.items():
+        path.write_bytes(edited)
     for words in [], ["fresh"]:
         said = subprocess.check_output([COMMAND, "lab", *words, "--version"], cwd=tmp_path)
         assert said[:1].isdigit()  # JupyterLab's version

@@ -115,14 +115,14 @@ def test_a_stale_constant_is_shown_with_both_values():
     assert "cells[0] = 3, where the source uses cells[0] = 8." in summary
 
 
-def test_a_source_that_promises_nothing_is_told_why():
+def test_a_shift_that_is_too_far_is_the_sources_fault():
     text = """func.func @main() -> i8 {
       %nine = arith.constant 9 : i8
       %far = arith.shli %nine, %nine : i8
       return %far : i8
     }"""
     summary = kit.check(text).summary
-    assert "a shift that is too far" in summary
+    assert "9 << 9, a shift of an int8 by a count outside its width (line 3)" in summary
     assert "inputs()" not in summary
 
 

@@ -36,7 +36,9 @@ def mistake(d: Diagnosis) -> Divergence | None:
     )
     if not traced or not traced.wrong:  # only a later stage can be traced
         traced, history = d.evidence.traced, None
-    if not traced or not traced.wrong or not (traced.trace.outputs or traced.trace.faults):
+    if not traced or not traced.wrong:
+        return None
+    if d.base.large and not traced.trace.log and not traced.trace.faults:
         return None
     history = history or History(traced.trace)
     if faults := traced.trace.faults_with(d.races):

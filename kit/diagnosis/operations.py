@@ -171,14 +171,15 @@ def _other_terms(
     moved = len(odd) > 1 or _inputs(odd[0])
     cause = Cause.WRONG_DATAFLOW if moved and operation == "add" else Cause.WRONG_ARITHMETIC
     noun = "term" if operation == "add" else "factor"
-    if len(odd) == 1 and (user := odd[0].user):
+    repeated = odd[0].exact in {x.exact for x in (theirs if fewer else ours)}
+    if len(odd) == 1 and not repeated and (user := odd[0].user):
         value = f"the {noun} {show(odd[0].value)}"
         if fewer:
             return Divergence(cause, f"The source computes {user}. {subject} lacks {value}.")
         return Divergence(cause, f"{subject} computes {user}. The source lacks {value}.")
     values = listed([show(x.value) for x in odd], _SHOWN)
     text = f"The source has {counted(len(ours), noun)}. {subject} has {len(theirs)}"
-    return Divergence(cause, f"{text}: it {'lacks' if fewer else 'also has'} {values}.")
+    return Divergence(cause, f"{text}: it {'leaves out' if fewer else 'adds'} {values}.")
 
 
 def _iterations(ours: Sequence[Term], theirs: Sequence[Term]) -> str:
