@@ -75,7 +75,7 @@ def walk(e: Expr) -> Iterator[Expr]:
 
 
 def evaluate(program: Program, inputs: Mapping[str, Array]) -> Array:
-    """The output, computed in 64 bits."""
+    """Each stage is computed in 64 bits, and then stored in its own type."""
     wide = "int64" if program.dtype == "int32" else "float64"
     arrays = {name: inputs[name].astype(wide) for name, _ in program.inputs}
     for stage in program.stages:
@@ -85,8 +85,13 @@ def evaluate(program: Program, inputs: Mapping[str, Array]) -> Array:
         with np.errstate(all="ignore"):
             values = _value(stage.body, arrays, grid, program.dtype) + 0 * next(iter(grid.values()))
         reduce = {"add": np.sum, "max": np.max, "argmax": np.argmax}.get(stage.reducer)
-        arrays[stage.name] = reduce(values, axis=-1) if reduce else values
-        arrays[stage.name] += stage.span[0] if stage.reducer == "argmax" else 0
+        with np.errstate(all="ignore"):
+            values = reduce(values, axis=-1) if reduce else values
+            values += stage.span[0] if stage.reducer == "argmax" else 0
+            stored = program.type_of(stage)
+            arrays[stage.name] = values.astype(stored).astype(
+                "int64" if stored == "int32" else wide
+            )
     return arrays[program.stages[-1].name]
 
 

@@ -45,9 +45,9 @@ def drawn(seed: int) -> tuple[Program, list[tuple[str, Program]]]:
     """Half of the mistakes are planted in regrouped code, where rounding may hide them."""
     random = Random(seed)
     source = programs.draw(random, TYPES[seed % len(TYPES)])
-    bases = [source, programs.regrouped(random, source)] * 2
-    versions = [("regrouped", programs.regrouped(random, source))]
-    return source, versions + [programs.planted(random, x) for x in bases]
+    regrouped = programs.regrouped(random, source)
+    planted = [programs.planted(random, x) for x in [source, regrouped] * 2]
+    return source, [("regrouped", regrouped), *planted]
 
 
 def compiler_of(seed: int) -> str:
@@ -64,11 +64,13 @@ def trials(seed: int) -> list[Trial]:
             compiler_of(seed),
             source.dtype,
             f"{source.family}, {name}",
-            name in programs.MISTAKES and _changes(seed, source, version, d),
+            name in programs.MISTAKES and _changes(seed, right, version, d),
             d.verdict,
             _is_confirmed(source, d),
         )
-        for (name, version), d in zip([("real steps", source), *versions], judged, strict=True)
+        for (name, version), right, d in zip(
+            [("real steps", source), *versions], [source, versions[0][1]] * 3, judged, strict=True
+        )
     ]
 
 
@@ -110,8 +112,10 @@ def _is_confirmed(source: Program, d: Diagnosis) -> bool:
     truth, out = evaluate(source, d.base.sets[d.evidence.number]), d.outputs["out"]
     if out.got.dtype.kind != "f":
         return bool((out.got != out.expected).any() and (out.got != truth).any())
-    with np.errstate(all="ignore"):  # further off than any order of its sums could leave it
-        return bool((abs(out.got - truth) > 0.25 * abs(truth).max()).any())
+    finite = np.isfinite(out.expected) & np.isfinite(truth)
+    truth, got, due = (x[finite].astype("f8") for x in (truth, out.got, out.expected))
+    usual = np.max([*abs(due - truth), *abs(truth) * np.finfo(out.got.dtype).eps], initial=0)
+    return not (abs(got - truth) <= 100 * usual).all()
 
 
 def _far(a: Array, b: Array, dtype: str) -> bool:

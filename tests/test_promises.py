@@ -116,6 +116,18 @@ def test_tvms_own_float_rewrites_accuse_no_step(kernel, body):
     assert kernel(each(body), each(body), dtype="float32").verdict == "right"
 
 
+def test_tvm_may_cancel_a_term_that_is_infinite(computed):
+    inlined = "sch.compute_inline('T_add')"
+    assert computed("topi.subtract(topi.add(A, B), A)", inlined).verdict == "right"
+
+
+@pytest.mark.parametrize("span", ["1, 200", "199"])
+@pytest.mark.parametrize("choice", ["max", "min"])
+def test_a_long_maximum_that_misses_an_end_is_found(kernel, span, choice):
+    body = f"B[0] = A[100]\nfor k in range({{}}):\n    B[0] = T.{choice}(B[0], A[k])"
+    assert kernel(body.format(200), body.format(span), n=200).verdict == "miscompiled"
+
+
 def test_a_step_that_only_infinity_shows_wrong(kernel):
     clamped = each("B[i] = T.min(A[i], T.float32(1e30))")
     report = kernel(COPY, clamped, dtype="float32")

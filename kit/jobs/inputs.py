@@ -26,6 +26,7 @@ _RANGES = (
     (-1, 1, False),
 )
 _HUGE_SET = 7  # the one whose integers use their whole width
+_PEAKED_SETS = (4, 5)
 _FIRST = (0, 2, 3, 9, 13, 8)  # small, negative, fractions, signs, NaN, zeros
 _SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0)
 
@@ -209,6 +210,23 @@ def nudged(arrays: Mapping[str, Array], kept: set[tuple[str, int]]) -> dict[str,
     return result
 
 
+def _peaked(values: Array, number: int) -> Array:
+    """A loop that is one short spoils a maximum only if that lies at an end, so two sets put it there.
+
+    The signs alternate from row to row and from set to set, so a minimum is served too.
+    """
+    if number not in _PEAKED_SETS or values.size < 4:
+        return values
+    top, result = abs(values).max(), values / 8
+    signs = 1 - 2 * ((sum(np.indices(values.shape, sparse=True)) + number) % 2)
+    for axis in (k for k, size in enumerate(values.shape) if size >= 4):
+        ends, drawn, first = (np.moveaxis(x, axis, 0) for x in (result, values, signs))
+        ends[0], ends[-1] = (
+            first[0] * side * (top + abs(drawn[k])) / 2 for k, side in ((0, 1), (-1, -1))
+        )
+    return result.astype(values.dtype)
+
+
 def _generated(parameter: Parameter, number: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
     random = _random(parameter, number)
@@ -217,8 +235,9 @@ def _generated(parameter: Parameter, number: int) -> Array:
         return np.asarray(random.random(shape) < (0.5, 0.8, 0.2)[number % 3])
     if dtype.kind not in "iu" and fractions:
         scale = min(1.0, (30 if dtype.itemsize == 2 else 1e6) / max(-low, high))
-        return np.asarray(random.uniform(low * scale, high * scale, shape)).astype(dtype)
-    values = np.asarray(random.integers(low, high, shape, endpoint=True))
+        values = np.asarray(random.uniform(low * scale, high * scale, shape))
+        return _peaked(values, number).astype(dtype)
+    values = _peaked(np.asarray(random.integers(low, high, shape, endpoint=True)), number)
     if dtype.kind == "u":
         values = abs(values)
     if dtype.itemsize == 8 and number == _HUGE_SET:

@@ -99,7 +99,12 @@ class Arithmetic(Rounding):
         return self.poison(self.emit(f"or i1 {low}, {high}"), x.state, site)
 
     def has_nan(self, op: Op, args: list[Value]) -> str:
-        if not (self.oracle and op.strict and (op.dtype == "bool" or op.name in ("min", "max"))):
+        """Flags a result that a compiler which expects no NaN may change."""
+        if not self.oracle or not op.strict:
+            return "0"
+        if op.name == "sub":  # TVM cancels (x + y) - x, and says that this does not keep NaN
+            return self.flag_if(self.both(*map(self.lost, args)))
+        if op.dtype != "bool" and op.name not in ("min", "max"):
             return "0"
         return self.flag_if(self.emit(f"fcmp uno {args[0]}, {args[1].text}"))
 
