@@ -47,6 +47,13 @@ MISCOMPILED = {
     "unknown-dependence": ("affine-loop-tile", None, "wrong-dataflow"),
     "lost-negation": ("linalg-specialize-generic-ops", None, "wrong-arithmetic"),
     "racing-windows": ("affine-parallelize", None, "race"),
+    "negative-truth": ("tosa-layerwise-constant-fold", None, "wrong-arithmetic"),
+    "dropped-accumulator": ("lower-vector-multi-reduction", None, "wrong-arithmetic"),
+    "long-mask": ("convert-vector-to-llvm", None, None),
+    "narrowed-shift": ("arith-int-range-narrowing", None, "undefined-value"),
+    "skipped-iterations": ("scf-for-loop-peeling", None, "wrong-dataflow"),
+    "split-index": ("transform-interpreter", None, "wrong-arithmetic"),
+    "stale-tensor": ("loop-invariant-subset-hoisting", None, "wrong-dataflow"),
 }
 AT_FAULT = {
     "sparse-rgcn": "out-of-bounds",
@@ -118,6 +125,7 @@ def test_the_catalogue_covers_every_cause():
         "race",
         "wrong-dataflow",
         "wrong-arithmetic",
+        "undefined-value",
     }
 
 

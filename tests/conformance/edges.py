@@ -1,5 +1,6 @@
 """Edge values, and the comparison of a trace with a run."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -7,6 +8,17 @@ import numpy as np
 from kit.trace.record import Flag
 
 UNPROMISED = Flag.UNDEFINED | Flag.UNSPECIFIED
+
+
+@dataclass(frozen=True)
+class Row:
+    text: str
+    types: tuple[str, ...]
+    result: str = "T"
+    releases: range = range(99)
+    approximate: bool = False  # the documentation leaves the last digits open
+    fused: bool = False  # a product may stay unrounded, and then does not overflow
+    declares: str = ""  # what the module needs besides
 
 
 def edges(dtype):
@@ -36,7 +48,16 @@ def operands(dtype):
     return {"a": a, "b": b, "c": c, "d": np.where(traps, np.ones_like(b), b)}
 
 
-def disagreement(cells, got, at, row, inputs):
+def disagreements(trace, run, rows, places, inputs, signed_zeros):
+    """A line for each row on which the trace and the run differ."""
+    assert (run.died, run.overrun, trace.stopped, trace.faults) == ("", (), "", [])
+    for row, (name, at) in zip(rows, places, strict=True):
+        cells, got = trace.outputs[name], run.outputs[name]
+        if problem := _disagreement(cells, got, at, row, inputs, signed_zeros):
+            yield f"{' '.join(row.text.split())[-120:]}: {problem}"
+
+
+def _disagreement(cells, got, at, row, inputs, signed_zeros):
     """A line about the cells `at` of one output, if the trace promises other values than `got`."""
     traced, got, promised = cells.values[at], got[at], ~cells.has(UNPROMISED)[at]
     if not promised.any():
@@ -45,7 +66,7 @@ def disagreement(cells, got, at, row, inputs):
     if got.dtype.kind == "f":
         with np.errstate(all="ignore"):
             info, a, b = np.finfo(got.dtype), traced.astype("f8"), got.astype("f8")
-            same &= np.signbit(traced) == np.signbit(got)
+            same &= (np.signbit(traced) == np.signbit(got)) | (not signed_zeros)
             if row.fused:
                 same |= ~np.isfinite(a)
             if row.approximate or row.fused:

@@ -5,8 +5,7 @@ below 4, the constants %c0 to %c4, the vectors %v and %w (4), %m and %n (2x3), t
 %km (2x3), and %buf, a full memref of 4x4. `%r = … : !v` stands for vector<4xT>; see ALIASES.
 """
 
-from dataclasses import dataclass
-
+from conformance import edges
 from kit.compilers.mlir import printing
 from kit.compilers.mlir.translate import math
 from kit.compilers.mlir.translate.translator import HANDLERS
@@ -27,15 +26,8 @@ ALIASES = {
 }
 
 
-@dataclass(frozen=True)
-class Row:
-    text: str
-    types: tuple[str, ...] = TYPES
-    result: str = "T"
-    releases: range = range(99)
-    approximate: bool = False  # the documentation leaves the last digits open
-    fused: bool = False  # a product may stay unrounded, and then does not overflow
-    declares: str = ""  # what the module needs besides
+def Row(text, types=TYPES, *rest, **named):
+    return edges.Row(text, types, *rest, **named)
 
 
 def since(release):

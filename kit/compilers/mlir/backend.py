@@ -64,7 +64,7 @@ def plan(
     entry = source.entry(text, generic, experiment.entry or parsed.entry)
     passes = steps.anchored(toolchain, parsed.passes)
     parameters, settings = source.parameters(entry, experiment.options, given)
-    own = next(lowering.recipes(generic, toolchain.version, parameters))
+    own = next(lowering.recipes(generic, toolchain.version, entry.name, parameters))
     by_step = dict(zip(numbered(x.name for x in passes), passes, strict=True))
     printed = partial(opt.call, toolchain, text, *parsed.flags, *transform.FORM)
     scripts = transform.scripts(by_step, lambda: printed().text)
@@ -72,7 +72,7 @@ def plan(
     file = path if path.lower().endswith(".mlir") else "program.mlir"
     payload = Program(toolchain, generic, entry, by_step, parsed.flags, file, scripts, parsed.level)
     name = Path(path).name if file == path else "the MLIR text"
-    signed_zeros = not re.search(r"#arith\.fastmath<[^>]*(nsz|fast)", generic)
+    signed_zeros = not re.search(r"#arith\.fastmath<[^>]*(nsz|fast)|#sparse_tensor", generic)
     made = Plan(
         "mlir",
         toolchain.version,
@@ -161,7 +161,8 @@ class Build:
         return self.after(len(self.names))
 
     def recipes(self, module: str) -> Iterator[lowering.Recipe]:
-        return lowering.recipes(module, self.plan.version, self.plan.parameters)
+        entry = self.program.entry.name
+        return lowering.recipes(module, self.plan.version, entry, self.plan.parameters)
 
     def lower(self, module: str, then: Sequence[str], *form: str) -> opt.Outcome:
         """Brings a module down to buffers in the first way that works, and `then` further."""
@@ -214,7 +215,7 @@ class Build:
 
     @cached_property
     def module(self) -> str:
-        outcome = self.lower(self.result.text, lowering.TO_LLVM, opt.NO_ALIASES)
+        outcome = self.lower(self.result.text, lowering.to_llvm(self.result.text), opt.NO_ALIASES)
         if outcome.status:
             raise Unrunnable(f"the kit's own lowering failed: {outcome.reason}")
         return harness.around(outcome.text, self.plan)

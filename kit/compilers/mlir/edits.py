@@ -84,6 +84,11 @@ def print_buffers(release: int) -> list[Edit]:
     ]
 
 
+def public(entry: str) -> list[Edit]:
+    """The inliner drops a private function that nothing calls."""
+    return [(f'(sym_name = "{re.escape(entry)}"), sym_visibility = "[a-z]+"', r"\1")]
+
+
 def apply(edits: Iterable[Edit], module: str) -> str:
     for pattern, replacement in edits:
         module = re.sub(pattern, replacement, module, flags=re.MULTILINE)

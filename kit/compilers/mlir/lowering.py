@@ -31,7 +31,7 @@ _TO_BUFFERS = (
     (r"memref\.realloc", "expand-realloc"),
 )
 
-TO_LLVM = (
+_TO_LLVM = (
     "convert-linalg-to-loops",
     "func.func(lower-vector-mask,lower-vector-multi-reduction)",
     "lower-affine",
@@ -74,12 +74,12 @@ class Recipe:
         return _COPYING in self.passes
 
 
-def recipes(module: str, version: str, parameters: Sequence[Parameter]) -> Iterator[Recipe]:
+def recipes(
+    module: str, version: str, entry: str, parameters: Sequence[Parameter]
+) -> Iterator[Recipe]:
     """The most trustworthy way first, then others for a module that does not take it."""
-    release, needed = (
-        int(version.partition(".")[0]),
-        [*edits.ONE_MEMORY, *edits.TOLD_APART, *edits.MASKED_EXTREMES],
-    )
+    release = int(version.partition(".")[0])
+    needed = [*edits.ONE_MEMORY, *edits.TOLD_APART, *edits.MASKED_EXTREMES]
     if "sparse_tensor" in module:
         if "sparse_tensor" in (module := edits.apply(edits.DENSE, module)):
             yield Recipe([], [SPARSIFIER])  # it looks at the storage, so it has no dense twin
@@ -94,6 +94,10 @@ def recipes(module: str, version: str, parameters: Sequence[Parameter]) -> Itera
     if _BUFFERIZE in passes:
         needed += edits.print_buffers(release)
         copying = [_COPYING if x == _BUFFERIZE else x for x in passes]
+        # From MLIR 21, copying crashes or hangs at a call that takes a tensor.
+        if release >= 21 and re.search(r"call\b(?!.*printMemref).* : \([^)]*tensor<", module):
+            needed += edits.public(entry)
+            copying.insert(copying.index(_COPYING), "inline{default-pipeline=''}")
         choices.insert(1 if _too_large_to_copy(module, parameters) else 0, copying)
     for hiding in (edits.NO_FOLDING, []):
         yield from (Recipe([*needed, *hiding], each, script) for each in choices)
@@ -106,6 +110,21 @@ def _too_large_to_copy(module: str, parameters: Sequence[Parameter]) -> bool:
     shapes = [re.findall(r"\d+", x) for x in set(re.findall(r"tensor<([\dx?]*)", module))]
     sizes = [*(prod(map(int, x)) for x in shapes), *(prod(x.shape) for x in parameters)]
     return max(sizes, default=0) > _MOST_COPIED
+
+
+def to_llvm(module: str) -> list[str]:
+    """The passes from buffers on."""
+    passes = list(_TO_LLVM)
+    if re.search(r"vector\.transfer_.*(memref|tensor)<[\d?x]*i1\b", module):
+        # LLVM packs a vector of i1, and a memref gives each a byte, so these go lane by lane.
+        by_lane = "convert-vector-to-scf{target-rank=0 full-unroll}"
+        passes.insert(passes.index("convert-vector-to-scf") + 1, by_lane)
+    if "vector.mask" in module and not re.search("<m..imumf>", module):  # see MASKED_EXTREMES
+        # MLIR 20 lowers a masked multi_reduction only in this way.
+        passes.insert(
+            2, "func.func(lower-vector-multi-reduction{lowering-strategy=inner-reduction})"
+        )
+    return passes
 
 
 def interpreting(script: Path, entry: str) -> list[str]:

@@ -35,7 +35,7 @@ def files(
         "version": plan.version,
         "build": str(program.toolchain.opt.parents[1]) if own_build else "",
         "passes": opt.pipeline(x.text for x in built.passes),
-        "lowering": opt.pipeline([*recipe.passes, *lowering.TO_LLVM]),
+        "lowering": opt.pipeline([*recipe.passes, *lowering.to_llvm("\n".join(modules))]),
         "edits": "\n".join(f"s~{pattern}~{replacement}~g" for pattern, replacement in needed),
         "entry": entry.name,
         "level": f"-O{program.level}" if program.level else "",
@@ -60,7 +60,7 @@ def _recipe(built: backend.Build) -> lowering.Recipe:
     """One way to lower both the source and the result."""
     modules = [built.program.generic, built.result.text]
     for recipe in built.recipes("\n".join(modules)):
-        passes = opt.pipeline([*recipe.passes, *lowering.TO_LLVM])
+        passes = opt.pipeline([*recipe.passes, *lowering.to_llvm("\n".join(modules))])
         if not any(built.call(edits.apply(recipe.edits, x), passes).status for x in modules):
             break
     return recipe

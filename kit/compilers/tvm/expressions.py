@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from math import log
 from typing import Any
 
 from tvm import ir, tirx
@@ -25,8 +24,8 @@ _BINARY = {
 _MATH = {
     "exp", "exp2", "exp10", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "sigmoid", "sin",
     "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf",
-    "floor", "ceil", "trunc", "round", "nearbyint", "pow", "atan2", "hypot", "copysign", "fmod",
-    "nextafter", "fma", "fabs", "isnan", "ctpop", "popcount", "clz",
+    "floor", "ceil", "trunc", "round", "nearbyint", "pow", "atan2", "hypot", "copysign",
+    "nextafter", "fma", "fabs", "isnan", "popcount", "clz",
 }  # fmt: skip
 _MOST_REGIONS = 32  # of one buffer in one block; each access is tested against every one
 _RENAMED = {"round": "nearbyint", "popcount": "ctpop"}  # TVM rounds ties to even
@@ -254,7 +253,9 @@ def _math(name: str, *args: n.Expr) -> n.Expr:
         case "rsqrt":
             return op("div", one, op("sqrt", x))
         case "exp10":
-            return op("exp", op("mul", x, n.Const(log(10), x.dtype)))
+            return op("exp", op("mul", x, n.Const(2.302585093, x.dtype)))  # TVM's ln 10
+        case "fma":  # fused only where the CPU can
+            return op("add", op("mul", x, args[1]), args[2])
         case "tanh":
             small = op("exp", op("mul", n.Const(-2.0, x.dtype), op("fabs", x)))
             return op("copysign", op("div", op("sub", one, small), op("add", one, small)), x)

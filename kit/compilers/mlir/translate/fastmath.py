@@ -31,7 +31,13 @@ def promised(op: Operation, args: Sequence[n.Expr], result: n.Expr) -> n.Expr:
 
 
 def with_any_zero(op: Operation, args: Sequence[n.Expr], result: n.Expr) -> n.Expr:
-    """For a module with the flag nsz, where any zero may have come with the other sign."""
+    """With the flag nsz or a sparse tensor in the module, a zero may have either sign.
+
+    A sparse kernel also skips its products with zero, even those with infinity.
+    """
+    if op.name == "arith.mulf":
+        zero = apply("or", *(apply("eq", x, n.Const(0.0, x.dtype)) for x in args))
+        return either_if(apply("and", zero, _is_nan(result)), result)
     if op.name not in _SEES_SIGN or not (x := args[_SEES_SIGN[op.name]]).dtype.startswith("float"):
         return result
     return either_if(apply("eq", x, n.Const(0.0, x.dtype)), result)

@@ -20,7 +20,6 @@ class Access(NamedTuple):
     buffer: n.Buffer
     indices: tuple[n.Expr, ...]
     wanted: n.Expr
-    promises: tuple[n.Promise, ...] = ()
     packed: bool = False  # LLVM gives each lane of i1 a bit, and each cell a byte; MLIR is silent
 
     def moved(self, value: n.Expr) -> n.Expr:
@@ -33,7 +32,7 @@ Address = Callable[[tuple[int, ...]], Access]
 def read(t: Translator, op: Operation, address: Address, otherwise: Lanes | None = None) -> Lanes:
     def lane(at: tuple[int, ...]) -> n.Expr:
         x = address(at)
-        load = x.moved(n.Load(x.buffer, x.indices, x.promises, line=t.line))
+        load = x.moved(n.Load(x.buffer, x.indices, line=t.line))
         return (
             load if otherwise is None else choose(x.wanted, load, otherwise[at[: otherwise.ndim]])
         )
@@ -45,7 +44,7 @@ def write(t: Translator, value: Value, address: Address) -> None:
     body: list[n.Statement] = []
     for at, lane in np.ndenumerate(t.lanes(value)):
         x = address(at)
-        store = n.Store(x.buffer, x.indices, x.moved(lane), x.promises, line=t.line)
+        store = n.Store(x.buffer, x.indices, x.moved(lane), line=t.line)
         body.append(store if x.wanted == TRUE else n.If(x.wanted, (store,), line=t.line))
     t.add(n.Group("", tuple(body), line=t.line) if value.type.kind == "vector" else body[0])
 
@@ -122,17 +121,13 @@ def _transfer(t: Translator, op: Operation, memref: Value, indices: Sequence[Val
     moving = sorted((axis, k) for k, axis in enumerate(axes) if isinstance(axis, int))
 
     def address(at: tuple[int, ...]) -> Access:
-        cell, promises = list(start), []
+        cell = list(start)
         wanted = TRUE if mask is None else mask.item(*(at[k] for _, k in moving))
         for axis, k in moving:
             cell[axis] = plus(cell[axis], n.Const(at[k]))
-            inside = compare("lt", cell[axis], buffer.shape[axis])
-            if not promised[k]:
-                wanted = both(wanted, inside)
-            elif inside != TRUE:
-                text = f"in_bounds promises that the vector fits into {buffer.name}"
-                promises.append(n.Promise(inside, text, line=t.line))
-        return Access(buffer, tuple(cell), wanted, tuple(promises))
+            if not promised[k]:  # a broken promise shows as an access outside the buffer
+                wanted = both(wanted, compare("lt", cell[axis], buffer.shape[axis]))
+        return Access(buffer, tuple(cell), wanted)
 
     return address
 
