@@ -102,3 +102,87 @@ def test_other_differences_count_too(name, step, words):
     report = check(name, step)
     assert (report.verdict, report.step) == ("miscompiled", step.partition("{")[0])
     assert words in report.summary
+
+
+# The programs below were written from MLIR's documentation, to fool the kit.
+SCRIPT = "--transform-interpreter"
+
+
+@pytest.mark.parametrize(
+    ("name", "passes", "all_compared"),
+    [
+        ("masked_maximum", SCRIPT, True),
+        ("vectorized_bools", SCRIPT, True),
+        ("half_vectorized", SCRIPT, True),
+        ("sizes", "--canonicalize", True),
+        ("asserted", "--canonicalize", True),
+        ("poison_unused", "--canonicalize", True),
+        ("complex", "--convert-complex-to-standard --canonicalize", True),
+        ("any_zero", "--canonicalize", False),
+        ("no_wrap", "--canonicalize --int-range-optimizations", False),
+        ("any_order", "--scf-parallel-loop-tiling=parallel-loop-tile-sizes=2,2", False),
+        ("tied_argmax", SCRIPT, False),
+        ("address", "--cse", False),
+        ("sparse_matmul", "--sparsifier", False),
+    ],
+)
+def test_only_what_mlir_leaves_open_goes_uncompared(name, passes, all_compared):
+    report = check(f"mlir/{name}", passes)
+    assert report.verdict == "right", report.summary
+    assert (report.to_dict()["compared"]["skipped"] == 0) == all_compared
+
+
+@pytest.mark.parametrize(
+    ("name", "passes", "cause", "words"),
+    [
+        ("undefined_wrap", "--canonicalize", "undefined-value", "despite its flag nsw (line 3)"),
+        ("undefined_behind_call", "--cse", "undefined-value", "tensor.empty (line 9)"),
+        ("promise_in_bounds", "--canonicalize", "out-of-bounds", "a[0, 6] (line 5)"),
+        ("promise_parallel_sum", SCRIPT, "broken-promise", "iterator_types promises"),
+    ],
+)
+def test_a_source_that_breaks_its_word_is_at_fault(name, passes, cause, words):
+    report = check(f"mlir/{name}", passes)
+    assert (report.verdict, report.cause) == ("source-at-fault", cause)
+    assert words in report.summary
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "wrong"),
+    [("wrong_bf16", "affine-scalrep", 2), ("wrong_sparse_empty", "sparsifier", 6)],
+)
+def test_runs_alone_can_accuse_a_step(name, step, wrong):
+    report = check(f"mlir/{name}", step)
+    assert (report.verdict, report.step) == ("miscompiled", step)
+    assert sum(x.wrong for x in report.outputs.values()) == wrong
+
+
+def test_tiling_a_summed_axis_in_parallel_is_a_misuse():
+    report = check("mlir/misuse_forall", SCRIPT)
+    assert (report.verdict, report.cause) == ("miscompiled", "race")
+    assert "axis 1 is not one. So this is a misuse" in report.summary
+    text = (PROGRAMS / "mlir/misuse_forall.mlir").read_text().replace("[0, 2]", "[3, 0]")
+    assert kit.check(text, passes=SCRIPT).verdict == "right"
+
+
+def test_an_unknown_attribute_is_not_guessed_at():
+    report = check("mlir/unknown_attribute", "--cse")
+    assert any("the attribute roundingmode of arith.truncf" in note for note in report.notes)
+
+
+def test_steps_that_the_kit_itself_needs_are_not_called_right():
+    assert check("mlir/tosa_net", "--tosa-to-linalg").verdict == "undecided"
+    assert check("mlir/tosa_net", "--canonicalize").verdict == "right"
+
+
+def test_a_print_that_cannot_be_read_decides_nothing():
+    text = """func.func private @printMemrefShapeF32(memref<*xf32>)
+    func.func @main() {
+      %m = memref.alloca() : memref<2xf32>
+      %u = memref.cast %m : memref<2xf32> to memref<*xf32>
+      call @printMemrefShapeF32(%u) : (memref<*xf32>) -> ()
+      return
+    }"""
+    report = kit.check(text, passes="--cse")
+    assert report.verdict == "undecided"
+    assert "cannot read what printMemrefShapeF32 prints" in report.summary
