@@ -42,7 +42,10 @@ def test_mlir(release, kind):
     built = build(text, release=release)
     arrays = {x.name: np.zeros(x.shape, x.dtype) for x in built.plan.parameters}
     arrays |= {f"in_{name}": values for name, values in inputs.items()}
-    (run,), trace = built.run([arrays]), Tracer(built.nest(), bounds=True, oracle=True).trace(arrays)
+    (run,), trace = (
+        built.run([arrays]),
+        Tracer(built.nest(), bounds=True, oracle=True).trace(arrays),
+    )
     assert list(trace.outputs) == list(run.outputs)
     for name in run.outputs.keys() - arrays.keys():
         np.testing.assert_array_equal(trace.outputs[name].values, run.outputs[name], name)
@@ -65,6 +68,9 @@ def test_tvm(dtype):
     text, places = tvm_rows.script(dtype, rows, len(inputs["a"]))
     built = tvm_help.build(plan := tvm_help.plan_of(tvm_help.script(text)))
     arrays = {x.name: np.zeros(x.shape, x.dtype) for x in plan.parameters} | inputs
-    (run,), trace = built.run([arrays]), Tracer(built.nest(), bounds=True, oracle=True).trace(arrays)
+    (run,), trace = (
+        built.run([arrays]),
+        Tracer(built.nest(), bounds=True, oracle=True).trace(arrays),
+    )
     problems = list(disagreements(trace, run, rows, places, inputs, plan.signed_zeros))
     assert not problems, "\n".join(problems)

@@ -118,6 +118,12 @@ def test_mlir_ends_at_one_pass_and_a_function_gets_a_driver(tmp_path):
     assert status(tmp_path) == 0
 
 
+def test_the_reproducer_lowers_tensors_as_the_kit_does(tmp_path):
+    assert kit.reduce("negative-truth", out=tmp_path).confirmed
+    change(tmp_path / "repro.sh", "tosa-layerwise-constant-fold", "cse")
+    assert status(tmp_path) == 0
+
+
 def test_an_interrupt_writes_the_best_so_far(tmp_path, monkeypatch):
     def interrupt(self, experiment):
         raise KeyboardInterrupt

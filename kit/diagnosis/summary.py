@@ -168,6 +168,8 @@ def _disagreement(d: Diagnosis) -> int:
     ran, traced = d.evidence.ran, d.evidence.traced
     if not ran or not traced or traced.trace.faults:
         return 0
+    if d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong:
+        return 0  # the summary already says that the mistake comes after that stage
     count = 0
     for name, real in ran.outputs.items():
         model = traced.outputs.get(name) if ran.number == traced.number else None
