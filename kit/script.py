@@ -1,5 +1,6 @@
 """A user's program with the functions around it, from a file or from live objects."""
 
+import ast
 import inspect
 import io
 import linecache
@@ -53,26 +54,36 @@ class Script:
     language: str = "python"  # or the name of the compiler that reads the text itself
     live: bytes = b""  # pickled functions, which replace those of the text
     cells: Mapping[str, str] = field(default_factory=dict)  # the source of those, by file name
+    prelude: str = ""  # runs before the text
+    # Functions made of what the script did by itself. Only a child sets them.
+    taken: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
-    def load(self, options: Mapping[str, Option]) -> "Functions":
+    def module(self) -> ModuleType:
+        """A fresh one, in which to run the text."""
         for name, text in {**self.cells, self.path: self.text}.items():
             # TVMScript parses a function's source, which it gets through this cache.
             # str.splitlines would also break at a form feed or U+2028, which Python does not.
             linecache.cache[name] = (len(text), None, io.StringIO(text).readlines(), name)
+        module = sys.modules["kit_program"] = ModuleType("kit_program")
+        module.__file__ = self.path
+        sys.path.insert(0, str(Path(self.path).absolute().parent))
+        exec(self.prelude, vars(module))
+        return module
+
+    def execute(self, code: str | ast.Module, namespace: dict[str, Any]) -> None:
+        exec(compile(code, self.path, "exec", dont_inherit=True), namespace)
+
+    def load(self, options: Mapping[str, Option]) -> "Functions":
         found: dict[str, Any] = {"program": lambda: self.text}
         with self.errors():
             if self.language == "python":
-                module = sys.modules["kit_program"] = ModuleType("kit_program")
-                module.__file__ = self.path
-                sys.path.insert(0, str(Path(self.path).absolute().parent))
-                exec(compile(self.text, self.path, "exec", dont_inherit=True), vars(module))
-                found = vars(module)
-            found = found | (pickle.loads(self.live) if self.live else {})
+                self.execute(self.text, found := vars(self.module()))
+            found = found | dict(self.taken) | (pickle.loads(self.live) if self.live else {})
         functions = {name: found[name] for name in FUNCTIONS if callable(found.get(name))}
         if "program" not in functions:
             raise KitError(
-                f"{self.path} defines no program(); add one that returns an IRModule, "
-                "a PrimFunc or MLIR text"
+                f"{self.path} defines no program(), and builds no Schedule or module that the kit "
+                "can see; add a program() that returns an IRModule, a PrimFunc or MLIR text"
             )
         return Functions(self, functions, options)
 
@@ -111,6 +122,8 @@ class Functions:
         self, script: Script, found: Mapping[str, Callable[..., Any]], chosen: Mapping[str, Option]
     ) -> None:
         self.script, self.found = script, found
+        self.observed: Any = None  # the backend's record of how the script compiled by itself
+        self.notes: tuple[str, ...] = ()
         self.defaults: dict[str, Option] = {}
         for function in found.values():
             for name, parameter in inspect.signature(function).parameters.items():

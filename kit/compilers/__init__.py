@@ -61,6 +61,8 @@ class Compiler:
     store: Store | None = None
     releases: tuple[str, ...] = ()  # those to offer, the default last
     advise: Callable[[Script, KitError], KitError] = lambda script, error: error
+    # Runs the script, in a job.
+    load: Callable[[Experiment], Functions] = lambda x: x.script.load(x.options)
     # One experiment for each program or command in a file, each with a name of its own.
     split: Callable[[Experiment], list[Experiment]] = lambda experiment: [experiment]
 
@@ -132,6 +134,7 @@ class Plan:
     source_name: str = "the source"  # what a sentence calls that text
     signed_zeros: bool = False  # the language promises the sign of a zero
     notes: tuple[str, ...] = ()  # for the report, on how the file was read
+    sample: Mapping[str, Array] = field(default_factory=dict)  # on which the script itself failed
     one_of_two: bool = False  # so each mention of a line must say which text it counts in
 
     def line(self, number: int) -> int:

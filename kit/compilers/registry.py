@@ -1,7 +1,9 @@
 """The compilers, and which of them an experiment is for."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 from kit.compilers import Compiler, mlir, tvm
@@ -27,6 +29,8 @@ def read(path: Path) -> Script:
 
 def pasted(text: str) -> Script:
     """A program that came as text, with no file's name to tell its language."""
+    if re.search(r"(?m)^\s*@T\.prim_func", text):  # TVMScript
+        return Script("program.py", dedent(text))
     compiler = next(x for x in COMPILERS.values() if x.accepts(text))
     return Script(f"program{compiler.suffix}", text, compiler.name)
 

@@ -17,7 +17,7 @@ def attach(base: Baseline, experiment: Experiment, version: str) -> Baseline:
     assert experiment.after
     second, before = replace(experiment, script=experiment.after), base.plan
     try:
-        functions = second.script.load(second.options)
+        functions = registry.likely(second).load(second)
         compiler, program = registry.program(second, functions, version)
         if compiler.name != before.compiler:
             raise KitError(f"{experiment.name}: the two programs must be in one language")

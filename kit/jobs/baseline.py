@@ -31,7 +31,7 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
     tolerance = Tolerance(experiment.rtol, experiment.atol)
     yield (base := Baseline(Plan(likely.name, version), {}, experiment.limits, tolerance))
     try:
-        functions = experiment.script.load(experiment.options)
+        functions = likely.load(experiment)
         plan = _planner(base, experiment, functions, version)
         base, sets = plan({})
     except Refused as error:
@@ -91,10 +91,14 @@ def _planner(
             options=options,
             generated=frozenset({p.name for p in plan.parameters} - chosen),
             guessed=frozenset(plan.settings.keys() - chosen - functions.options.keys()),
+            notes=functions.notes,
             has_reference="reference" in functions,
         )
         made = after.attach(made, resized, version) if experiment.after else made
-        return made, inputs.sets(plan.parameters, inputs.fitted(given, plan.parameters))
+        sets = inputs.sets(plan.parameters, inputs.fitted(given, plan.parameters))
+        if plan.sample:  # the first set stays the one that is easy to read
+            sets.insert(1, InputSet(inputs.fitted(plan.sample, plan.parameters)))
+        return made, sets
 
     return planned
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from kit import compilers
-from kit.compilers import Refused, Unrunnable
+from kit.compilers import Refused, Unrunnable, registry
 from kit.evidence.records import (
     Baseline,
     Cell,
@@ -84,7 +84,7 @@ def reference_uses_more(
     base: Baseline, experiment: Experiment, cell: tuple[str, int], used: set[tuple[str, int]]
 ) -> Iterator[bool]:
     """Does a cell of the reference change with input cells other than `used`?"""
-    functions, (name, flat) = experiment.script.load(experiment.options), cell
+    functions, (name, flat) = registry.likely(experiment).load(experiment), cell
     before, after = (
         np.ravel(reference(functions, arrays, [name]).get(name, ()))[flat : flat + 1]
         for arrays in (base.sets[0], inputs.nudged(base.sets[0], used))

@@ -1,6 +1,7 @@
 """Apache TVM: steps from a schedule's own trace, stages from a pass instrument."""
 
 import re
+from importlib import import_module
 
 from kit.compilers import Compiler
 from kit.compilers.tvm import live
@@ -18,7 +19,7 @@ def program():
 
 def _suspects(script: Script) -> bool:
     text = script.text + script.live.decode("latin-1")
-    uses_tvm = re.search(r"(?m)^\s*(import|from)\s+tvm\b|tvm[._]\w", text)
+    uses_tvm = re.search(r"(?m)^\s*(import|from)\s+tvm\b|tvm[._]\w|^\s*@T\.prim_func", text)
     return script.language == "python" and bool(uses_tvm)
 
 
@@ -36,4 +37,5 @@ COMPILER = Compiler(
     pickles=live.pickles,
     generates_c=True,
     advise=advice,
+    load=lambda experiment: import_module("kit.compilers.tvm.written").load(experiment),
 )

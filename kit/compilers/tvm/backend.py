@@ -14,6 +14,7 @@ import tvm_ffi
 from tvm import s_tir, te, tirx
 
 from kit.compilers import (
+    Parameter,
     Plan,
     Refused,
     Reordering,
@@ -27,6 +28,7 @@ from kit.compilers.tvm import calls, live, machine, promises, steps
 from kit.compilers.tvm.lines import Lines, source_of
 from kit.compilers.tvm.signature import entry_of, find, is_buffer, signature, symbol
 from kit.compilers.tvm.translate import translate
+from kit.compilers.tvm.watch import Compilation
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array, Body
@@ -49,15 +51,21 @@ class Payload:
     script: Script
     options: Mapping[str, Option]
     file: str  # the one that Plan.source is the text of
+    context: Mapping[str, Any]  # the arguments of the PassContext in which it is compiled
 
 
 def plan(
     experiment: Experiment, functions: Functions, program: Any, given: Mapping[str, Array]
 ) -> Plan:
     module, entry = entry_of(program, experiment.entry)
-    target = machine.target(experiment.target)
+    observed: Compilation = functions.observed or Compilation({"kind": "llvm"}, {}, False)
+    target = machine.target(experiment.target) if experiment.target else _as_observed(observed)
+    names = numbered(str(x.name) for x in module[entry].params)
+    fits = not given and len(names) == len(observed.arguments)
+    passed = dict(zip(names, observed.arguments, strict=True)) if fits else {}
     chosen = {**functions.options, **experiment.options}
-    parameters, settings = signature(module[entry], chosen, given)
+    parameters, settings = signature(module[entry], chosen, given or passed)
+    suits = observed.failed and fits and all(_suits(passed[p.name], p) for p in parameters)
     recording, annotated = calls.Recording((), module, False), None
     if "schedule" in functions:
         recording = calls.record(functions, module, entry, experiment.limits.seconds)
@@ -78,16 +86,29 @@ def plan(
     names = numbered([*(step.name.partition("#")[0] for step in listed), *keys])[len(listed) :]
     passes = dict(zip(names, keys, strict=True))
     listed += [Step(name, key) for name, key in passes.items()]
-    file, source = source_of(module[entry], functions)
+    file, source = source_of(module[entry], functions, experiment.script)
     payload = Payload(
         module, entry, target, annotated or (), whole, dict(recording.intrinsics),
-        passes, functions.script, functions.options, file,
+        passes, functions.script, functions.options, file, observed.context,
     )  # fmt: skip
     version = str(tvm.__version__)
     name = Path(file).name if Path(file).is_file() else "your cell"
     return Plan(
-        "tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload), name
-    )
+        "tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload), name,
+        sample=passed if suits else {},
+    )  # fmt: skip
+
+
+def _as_observed(compiled: Compilation) -> dict[str, Any] | str:
+    """The script's own target, as far as it is one for this machine."""
+    own = {k: x for k, x in compiled.target.items() if k not in ("kind", "tag", "mtriple")}
+    return {"kind": "llvm", **own} if own and compiled.target["kind"] == "llvm" else "llvm"
+
+
+def _suits(array: Array, parameter: Parameter) -> bool:
+    if parameter.value is not None:
+        return bool(array == parameter.value)
+    return (array.shape, array.dtype.name) == (parameter.shape, parameter.dtype)
 
 
 def _explain_old_allocation(recording: calls.Recording, entry: str) -> None:
@@ -192,7 +213,7 @@ class Build(Stage):
 
     @cached_property
     def _compiled(self) -> machine.Compiled:
-        return machine.compile_module(self.module, self.payload.target)
+        return machine.compile_module(self.module, self.payload.target, self.payload.context)
 
     @cached_property
     def _lowering(self) -> list[tuple[str, Stage]]:
@@ -244,6 +265,8 @@ class Build(Stage):
         options = ", ".join(f"{k}={v!r}" for k, v in self.payload.options.items())
         lines = [f"mod = program()  # with {options}" if options else "mod = program()"]
         lines += [*self.recipe, f"tvm.compile(mod, target={self.payload.target!r})"]
+        if context := ", ".join(f"{k}={v!r}" for k, v in self.payload.context.items()):
+            lines[-1] = f"with tvm.transform.PassContext({context}):\n    {lines[-1]}"
         return "\n".join(lines)
 
 

@@ -29,9 +29,27 @@ class Recording:
     refusal: str = ""
     intrinsics: Mapping[str, Any] = field(default_factory=dict)
 
+    def __call__(self) -> "Recording":
+        """It stands in for schedule(), where the script made the calls by itself."""
+        return self
+
 
 def is_step(method: str) -> bool:
     return not _NOT_STEPS.match(method)
+
+
+STEPS = [k for k, v in vars(s_tir.Schedule).items() if callable(v) and is_step(k)]
+
+
+def so_far(sch: Any) -> Recording:
+    lines = _lines(sch.trace)
+    return Recording(lines, sch.mod.clone(), False, intrinsics=intrinsics(lines))
+
+
+def about_to(sch: Any, method: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Recording:
+    lines = _lines(sch.trace)
+    lines += (_spell(sch.trace, lines, method, args, keywords),)
+    return Recording(lines, None, True, intrinsics=intrinsics(lines))
 
 
 def misuse(line: str) -> str:
@@ -67,6 +85,8 @@ def reason(error: BaseException) -> str:
 
 def record(functions: Functions, module: Any, entry: str, seconds: float) -> Recording:
     """A call can kill its process, so a fork makes the calls and reports each one beforehand."""
+    if isinstance(made := functions.found["schedule"], Recording):
+        return made
     ours, theirs = multiprocessing.Pipe()
 
     def work() -> None:
@@ -103,9 +123,7 @@ def _watch(
 
     def watched(method: str) -> Callable[..., Any]:
         def call(sch: Any, *args: Any, **keywords: Any) -> Any:
-            lines = _lines(sch.trace)
-            lines += (_spell(sch.trace, lines, method, args, keywords),)
-            report(pending := Recording(lines, None, True, intrinsics=intrinsics(lines)))
+            report(pending := about_to(sch, method, args, keywords))
             try:
                 return getattr(s_tir.Schedule, method)(sch, *args, **keywords)
             except RuntimeError as error:  # a ScheduleError, or a failed check inside TVM
@@ -116,18 +134,16 @@ def _watch(
 
         return call
 
-    methods = [k for k, v in vars(s_tir.Schedule).items() if callable(v) and is_step(k)]
-    sch = type("Schedule", (s_tir.Schedule,), {k: watched(k) for k in methods})(module, seed=1)
+    sch = type("Schedule", (s_tir.Schedule,), {k: watched(k) for k in STEPS})(module, seed=1)
     sch.work_on(entry)
     try:
-        returned = schedule(sch)
+        if isinstance(returned := schedule(sch), s_tir.Trace) and not sch.trace.insts:
+            returned.apply_to_schedule(sch, remove_postproc=False)
     except RuntimeError as error:
         if error not in refused:
             raise
         return refused[error]
-    sch = returned if isinstance(returned, s_tir.Schedule) and returned.trace else sch
-    lines = _lines(sch.trace)
-    return Recording(lines, sch.mod, False, intrinsics=intrinsics(lines))
+    return so_far(returned if isinstance(returned, s_tir.Schedule) and returned.trace else sch)
 
 
 def _lines(trace: Any) -> tuple[str, ...]:

@@ -7,12 +7,11 @@ from tvm import tirx
 
 from kit.compilers import Plan
 from kit.compilers.tvm.signature import find
-from kit.script import Functions
+from kit.script import Functions, Script
 
 
-def source_of(function: Any, functions: Functions) -> tuple[str, str]:
+def source_of(function: Any, functions: Functions, script: Script) -> tuple[str, str]:
     """The name and the text of the file, or the notebook cell, that defines a function."""
-    script = functions.script
     texts = {script.path: script.text, **script.cells}
     files = [_file(store.span) for store in find(function.body, tirx.BufferStore)]
     if code := getattr(functions.found["program"], "__code__", None):

@@ -24,9 +24,12 @@ def functions(program: Any, schedule: Any) -> dict[str, Callable[..., Any]]:
         if not is_function and _is_result_of(program, schedule):
             raise KitError("pass the program that this Schedule was made from, not sch.mod")
         return found | {"schedule": _replaying(schedule)}
+    if hasattr(schedule, "apply_to_schedule"):
+        return found | {"schedule": _applying(schedule)}
     if not callable(schedule):
         raise KitError(
-            f"the schedule must be a Schedule or a function of one, not {type(schedule).__name__}"
+            f"the schedule must be a Schedule, a Trace or a function of a Schedule, "
+            f"not {type(schedule).__name__}"
         )
     return found | {"schedule": schedule}
 
@@ -73,6 +76,16 @@ def _replaying(live: Any) -> Callable[[Any], None]:
                 "this Schedule's steps do not lead from the program to its result; "
                 "pass the program that it was made from, not sch.mod"
             )
+
+    return schedule
+
+
+def _applying(trace: Any) -> Callable[[Any], None]:
+    used = intrinsics(trace.as_python())
+
+    def schedule(sch: Any) -> None:
+        register(used)
+        _revived(trace).apply_to_schedule(sch, remove_postproc=False)
 
     return schedule
 

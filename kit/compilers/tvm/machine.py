@@ -48,13 +48,14 @@ def target(cpu: str | None) -> dict[str, Any] | str:
 
 def check_runnable(chosen: dict[str, Any] | str) -> None:
     """An illegal instruction would look like a miscompile."""
-    if isinstance(chosen, str) or "mcpu" not in chosen:
+    if isinstance(chosen, str) or not chosen.keys() & {"mcpu", "mattr"}:
         return
+    cpu = chosen.get("mcpu", "that target")
     host = llvm.get_host_cpu_features()
     wanted = map(str, codegen.llvm_get_cpu_features(tvm.target.Target(chosen)))
     if lacking := sorted(x for x in wanted if x.startswith(_COMPUTING) and not host.get(x, True)):
         raise Unrunnable(
-            f"this machine cannot run code for {chosen['mcpu']}: it lacks {', '.join(lacking[:4])}"
+            f"this machine cannot run code for {cpu}: it lacks {', '.join(lacking[:4])}"
         )
 
 
@@ -70,10 +71,12 @@ class _Watcher:
             self.passes.append((name, module.clone()))  # some passes change a module in place
 
 
-def compile_module(module: Any, chosen: dict[str, Any] | str) -> Compiled:
+def compile_module(
+    module: Any, chosen: dict[str, Any] | str, context: Mapping[str, Any] | None = None
+) -> Compiled:
     passes: list[tuple[str, Any]] = []
     try:
-        with tvm.transform.PassContext(instruments=[_Watcher(passes)]):
+        with tvm.transform.PassContext(instruments=[_Watcher(passes)], **(context or {})):
             return Compiled(tvm.compile(module.clone(), tvm.target.Target(chosen)), passes)
     except MemoryError:
         raise

@@ -14,7 +14,7 @@ import tvm
 import tvm_ffi
 
 from kit.compilers import Plan
-from kit.compilers.tvm import backend
+from kit.compilers.tvm import backend, excerpt
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.script import Script
@@ -30,7 +30,10 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
     whole = payload.whole is not None and "schedule" in steps
     # These are code, and not calls that can be written down, so their own text has to come along.
     carried = ["schedule"] * whole + ["passes"] * bool(own_passes)
-    live = pickle.loads(payload.script.live) if payload.script.live else {}
+    live = {
+        **payload.script.taken,
+        **(pickle.loads(payload.script.live) if payload.script.live else {}),
+    }
     if stuck := [name for name in carried if name in live]:
         raise KitError(f"a reproducer needs the text of your {stuck[0]}; reduce it from a file")
     lines = [x for x in built.recipe if not x.startswith(("sch = ", "mod = "))]
@@ -43,10 +46,17 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
             text = missing + "\n\n" * (not parts[0]) + text
         off = tuple(x for x in payload.passes if own_passes and x not in steps)
         script = Script("program.py", text)
-        return replace(experiment, script=script, without=off, options=dict(plan.settings))
+        cpu = experiment.target or (
+            None if isinstance(payload.target, str) else payload.target.get("mcpu")
+        )
+        return replace(
+            experiment, script=script, without=off, options=dict(plan.settings), target=cpu
+        )
 
     for program in _printed(payload.module):
         yield draft(program, carried)
+        if plan.sample:  # it may go wrong only on what the script passed
+            yield replace(draft(program, carried), inputs=plan.sample)
     if "program" not in live:
         yield draft("", ["program", *carried])
     saved = tvm.ir.save_json(payload.module)  # TVMScript does not read back all that it prints
@@ -94,14 +104,8 @@ def _printed(module: Any) -> Iterator[str]:
 
 def _own_text(payload: backend.Payload, roots: list[str]) -> str:
     """The top-level statements of the user's file that `roots` need, with the options fixed."""
-    text, wanted = payload.script.text, set(roots)
-    statements: list[Any] = ast.parse(text).body if roots else []
-    kept: list[Any] = []
-    while new := [x for x in statements if x not in kept and _bound(x) & wanted]:
-        kept += new
-        wanted |= {y.id for x in new for y in ast.walk(x) if isinstance(y, ast.Name)}
     parts = []
-    for node in (x for x in statements if x in kept):
+    for node in excerpt.needed(payload.script.text, roots):
         if isinstance(node, ast.FunctionDef) and node.name in roots:
             _fix_options(node.args, payload)
         parts.append(
@@ -110,21 +114,6 @@ def _own_text(payload: backend.Payload, roots: list[str]) -> str:
     return re.sub(
         r"(?m)^(import .*|from .*)\n(?!import |from )", "\\1\n\n\n", "\n".join(parts)
     ).strip()
-
-
-def _bound(statement: Any) -> set[str]:
-    """The names that a statement defines, or may change."""
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    if isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test):
-        return set()
-    names = set()
-    for node in ast.walk(statement):
-        if isinstance(node, ast.alias):
-            names.add((node.asname or node.name).partition(".")[0])
-        elif isinstance(getattr(node, "ctx", None), ast.Store):
-            names.add(re.split(r"\W", ast.unparse(node))[0])
-    return names
 
 
 def _fix_options(taken: ast.arguments, payload: backend.Payload) -> None:
