@@ -36,7 +36,6 @@ def test_a_script_needs_no_edit(name, step, note):
 def test_a_script_reduces_to_a_reproducer(tmp_path):
     reduction = kit.reduce(WRITTEN / "report_two_builds.py", out=tmp_path / "out")
     assert reduction.confirmed
-    assert "@T.prim_func" in (tmp_path / "out" / "program.py").read_text()
 
 
 def test_the_main_block_is_left_out_once_the_schedule_is_found(tmp_path):

@@ -24,6 +24,7 @@ from kit.words import listed
 
 # What TVMScript's printer takes for granted. It prints these imports as comments.
 _PRELUDE = """
+from typing import TypeVar
 import tvm
 from tvm import s_tir
 from tvm.script import ir as I, tirx as T
