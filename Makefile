@@ -27,7 +27,7 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/kit setup
-	$(BIN)/pytest -n 2 tests
+	$(BIN)/pytest -n 2 --dist loadgroup tests
 	rm -rf build/lessons && $(BIN)/python -m kit.lessons build/lessons
 	$(BIN)/pytest -n 2 --dist loadfile --nbval --nbval-current-env \
 		--nbval-sanitize-with tests/nbval.cfg build/lessons/00_start_here.ipynb \
@@ -48,8 +48,10 @@ lessons: $(READY)
 	$(BIN)/kit setup
 	$(BIN)/python -m lessons.build $(ONLY)
 
+# `make handout ONLY="02 sunk-copy"` gives only those lessons and cases their explorers.
 handout: $(READY)
-	$(BIN)/python -m lessons.handout handout
+	$(BIN)/kit setup
+	$(BIN)/python -m lessons.handout handout $(ONLY)
 
 picture: $(READY)
 	$(BIN)/python -m docs.picture

@@ -1,7 +1,6 @@
-"""From a change of a control to the finished picture, at the 95th percentile."""
+"""From a click in real JupyterLab to the painted picture, at the 95th percentile."""
 
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
@@ -18,8 +17,30 @@ from benchmarks.command import lowered, runner
 from benchmarks.timing import Figure, clock
 from benchmarks.tracer import MATMUL
 from kit.compilers.mlir import releases
+from tests.browser import in_kernel, lab, rerun, settled
 
-Change = tuple[Any, object]  # a control, and its new value
+PRODUCT = "te.sum(A[i, k] * B[k, j], [*r, k])"
+PAINT = """([control, value, goal]) => new Promise(done => {
+    const explorer = control.closest(".kit-explorer"), start = performance.now();
+    if (value === null) control.click();
+    else {
+        control.value = value;
+        control.dispatchEvent(new Event(control.type === "range" ? "input" : "change"));
+    }
+    const drawn = () => goal === "all" ? explorer.ariaBusy === "false"
+        : !explorer.querySelector(".kit-banner.kit-stale, .kit-result .kit-stale");
+    // A task that is queued in an animation frame runs once that frame is painted.
+    const stop = () => done(performance.now() - start);
+    const look = () => (drawn() ? setTimeout(stop) : requestAnimationFrame(look));
+    requestAnimationFrame(look);
+})"""
+RESULT, EVERYTHING = "result", "all"
+MLIR_STEPS = [
+    "tosa-to-tensor",
+    "expand-strided-metadata",
+    "affine-data-copy-generate",
+    "convert-linalg-to-affine-loops",
+]
 
 
 def plot(values: Any) -> None:
@@ -54,69 +75,68 @@ def plain_mlir() -> Callable[[], None]:
     return once
 
 
-def to_result(explorer: Any, change: Change) -> float:
-    """Until the verdict and the result are drawn. The rest then fills in, off the clock."""
-    drawn: list[float] = []
-    panel = explorer.panels["result"]
-    show = panel.show
-    panel.show = lambda scene: (show(scene), drawn.append(time.perf_counter()))
-    start = time.perf_counter()
-    to_end(explorer, change)
-    del panel.show
-    return 1000 * (drawn[0] - start)
+def toggle(page: Any, step: str, goal: str = RESULT) -> float:
+    box = page.get_by_role("checkbox", name=step, exact=True).element_handle()
+    return float(page.evaluate(PAINT, [box, None, goal]))
 
 
-def to_end(explorer: Any, change: Change) -> float:
-    start = time.perf_counter()
-    change[0].value = change[1]
-    explorer.wait()
-    return 1000 * (time.perf_counter() - start)
+def enter(page: Any, role: str, name: str, value: object, goal: str = RESULT) -> float:
+    control = page.get_by_role(role, name=name, exact=True).element_handle()
+    return float(page.evaluate(PAINT, [control, str(value), goal]))
 
 
-def tour(explorer: Any, steps: list[str], options: dict[str, list[object]]) -> list[Change]:
-    """A Gray code over the steps, so that each state is new; then new options."""
-    on, changes = dict.fromkeys(steps, True), []
-    for k in range(1, 2 ** len(steps)):
-        name = steps[(k & -k).bit_length() - 1]
-        on[name] = not on[name]
-        changes.append((explorer.steps[name], on[name]))
-    return changes + [(explorer.options[k], x) for k, values in options.items() for x in values]
+def pause(page: Any) -> None:
+    """As long as a reader might take. The kernel then has nothing left to do."""
+    settled(page)
+    page.wait_for_timeout(500)
+    while in_kernel(page, "explorer._worker._thread is None") != "True":
+        page.wait_for_timeout(500)
 
 
-def drag(explorer: Any) -> list[float]:
-    times = np.random.default_rng(0).integers(1, explorer.time.max, 40).tolist()
-    return [to_end(explorer, (explorer.time, time)) for time in times]
+def gray(steps: list[str]) -> list[str]:
+    """Toggles that go through every other combination of the steps, once each."""
+    return [steps[(k & -k).bit_length() - 1] for k in range(1, 2 ** len(steps))]
+
+
+def drag(page: Any) -> list[float]:
+    end = int(page.get_by_role("slider", name="time").get_attribute("max"))
+    times = np.random.default_rng(0).integers(1, end, 40).tolist()
+    return [enter(page, "slider", "time", time, EVERYTHING) for time in times]
 
 
 def measure() -> Iterator[Figure]:
-    mlir_steps = ["tosa-to-tensor", "expand-strided-metadata", "affine-data-copy-generate"]
+    tvm_steps = ["reorder", "add_unit_loop", "compute_inline", "reverse_compute_at"]
     trials = [
-        (
-            "TVM",
-            "strided-producer",
-            plain_tvm(),
-            ["reorder", "add_unit_loop", "compute_inline", "reverse_compute_at"],
-            {"n": [32, 64, 256], "factor": [4, 8]},
-        ),
-        ("MLIR", "freed-copy", plain_mlir(), [*mlir_steps, "convert-linalg-to-affine-loops"], {}),
+        ("TVM", "strided-producer", plain_tvm(), tvm_steps, {"n": [32, 64, 256], "factor": [4, 8]}),
+        ("MLIR", "freed-copy", plain_mlir(), MLIR_STEPS, {}),
     ]
-    for name, case, plain, steps, options in trials:
-        explorer, new, baseline = kit.explore(case), [], []
-        plain()
-        moves = drag(explorer)
-        for change in tour(explorer, steps, options):
-            new.append(to_result(explorer, change))
-            baseline.append(clock(plain))
-        explorer = kit.explore(case)
-        toggle = explorer.steps[steps[0]]
-        seen = [to_end(explorer, (toggle, bool(k % 2))) for k in range(41)][1:]
-        p95 = partial(np.percentile, q=95)
-        row = partial(Figure, theirs=float(p95(baseline)), beside="compile, run and plot")
-        yield row(f"{name}: a new state", p95(new), most=1.5)
-        yield row(f"{name}: a seen state", p95(seen), most=0.3)
-        yield row(f"{name}: a move in time", p95(moves), most=0.3)
-    with TemporaryDirectory() as folder:
-        (script := Path(folder, "large.py")).write_text(MATMUL)
-        yield row("a move in 11 million accesses", p95(drag(kit.explore(script, n=140))))
-        script.write_text(MATMUL.replace("te.sum(A[i, k] * B[k, j], [*r, k])", "A[i, j] + B[j, i]"))
-        yield row("a move over 1024×1024 buffers", p95(drag(kit.explore(script, n=1024))))
+    p95 = partial(np.percentile, q=95)
+    with TemporaryDirectory() as folder, lab(Path(folder)) as run:
+        page = run(["import kit"])
+        for name, case, plain, steps, options in trials:
+            plain()
+            baseline = [clock(plain) for _ in range(20)]
+            row = partial(Figure, theirs=float(p95(baseline)), beside="compile, run and plot")
+            opening = f"explorer = kit.explore({case!r})\nexplorer"
+            rerun(page, opening)
+            awaited = []
+            for step in gray(steps):
+                pause(page)
+                awaited.append(toggle(page, step))
+            yield row(f"{name}: a toggle after a pause", p95(awaited), most=0.4)
+            pause(page)
+            rerun(page, opening)
+            moves = drag(page)
+            # With no pause, each click comes while the kernel still works on the last one's blame.
+            new = [toggle(page, step) for step in gray(steps)]
+            new += [enter(page, "textbox", k, x) for k, values in options.items() for x in values]
+            yield row(f"{name}: a new state", p95(new), most=1.5)
+            yield row(f"{name}: a move in time", p95(moves), most=0.4)
+        large = {
+            "a move in 11 million accesses": (MATMUL, 140),
+            "a move over 1024×1024 buffers": (MATMUL.replace(PRODUCT, "A[i, j] + B[j, i]"), 1024),
+        }
+        for name, (text, n) in large.items():
+            Path(folder, "large.py").write_text(text)
+            rerun(page, f"kit.explore('large.py', n={n})")
+            yield row(name, p95(drag(page)))

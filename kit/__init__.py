@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kit.cli.magic import load_ipython_extension
     from kit.errors import KitError
     from kit.report import Report
     from kit.subject import load
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
         diff,
         explore,
         hunt,
-        load_ipython_extension,
         mystery,
         reduce,
     )
@@ -33,7 +33,12 @@ __all__ = [
     "mystery",
     "reduce",
 ]
-_HOMES = {"KitError": "errors", "Report": "report", "load": "subject"}
+_HOMES = {
+    "KitError": "errors",
+    "Report": "report",
+    "load": "subject",
+    "load_ipython_extension": "cli.magic",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -165,11 +165,12 @@ class Report:
         chosen = self._stage(stage) if stage else None
         return figures.draw(panels.view(self._diagnosis, view, chosen, buffer, flat, time))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one self-contained HTML page."""
-        from kit.views import page
+    def save(self, path: str | os.PathLike[str], *, interactive: bool = False) -> None:
+        """Writes one self-contained HTML page: the report, or the explorer."""
+        from kit.views import page, saved
 
-        write_whole(path, page.page(self._diagnosis).encode(errors="replace"))
+        text = (saved.interactive if interactive else page.page)(self._diagnosis)
+        write_whole(path, text.encode(errors="replace"))
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

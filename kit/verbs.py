@@ -1,7 +1,6 @@
 """The public functions. Each takes what `kit.load` takes."""
 
 import os
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -85,15 +84,3 @@ def hunt(
 
     release = None if mlir is None else str(mlir)
     return hunt.hunt(out, seed, hunt.COUNT if count is None else count, compiler, release)
-
-
-def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext kit` adds the cell magic `%%mlir`."""
-
-    def mlir(passes: str, program: str) -> Report:
-        """Checks the cell's MLIR with the passes on the first line. The report is also `_`."""
-        ours = r"(?<!\S)--(mlir|entry)[= ]+(\S+)"
-        flags = dict(re.findall(ours, passes))
-        return check(f"{program}\n", passes=re.sub(ours, "", passes).strip() or None, **flags)
-
-    shell.register_magic_function(mlir, "cell", "mlir")

@@ -1,41 +1,77 @@
-"""The course as static pages, from the saved notebooks: `python -m lessons.handout FOLDER`"""
+"""The course as pages that need no kit: `python -m lessons.handout FOLDER [NAME]...`
+
+Text and pictures come from the saved notebooks, and each explorer from the real compiler. That
+takes long, so with names, only those lessons and cases get their explorers.
+"""
 
 import re
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import nbformat
+from nbclient import NotebookClient
 from nbconvert.filters import markdown2html_mistune as markdown
-from nbformat import NotebookNode
+from nbformat import NotebookNode, v4
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+import kit
+from kit.views import saved
 from lessons import build
 
 STYLE = """
-body { max-width: 780px; margin: 2rem auto; padding: 0 1rem; font: 16px/1.5 system-ui, sans-serif;
-       color: #1c1e24; background: white }
-pre { margin: .5rem 0; padding: .5rem .7rem; font-size: 12.5px; white-space: pre-wrap }
+body { max-width: 780px; margin: 2rem auto; padding: 0 12px; font: 16px/1.5 system-ui, sans-serif;
+       color: #1c1e24; background: white; overflow-wrap: break-word }
+h1 { font-size: 1.6rem; line-height: 1.25 }
+pre { margin: .5rem 0; padding: .5rem .7rem; font-size: 12.5px; overflow-x: auto }
 .highlight pre { background: #f4f5f7; border-radius: 4px }
 .output { border-left: 3px solid #d5d8de }
-img { max-width: 100%; break-inside: avoid }
-table { border-collapse: collapse }
+.picture { overflow-x: auto; break-inside: avoid }
+img { max-width: 100% }
+.picture img { max-width: max(100%, 600px) }
+table { border-collapse: collapse; display: block; overflow-x: auto }
 td, th { padding: .2rem .6rem; border-bottom: 1px solid #d5d8de; text-align: left }
 summary { cursor: pointer; color: #0072b2 }
 .anchor-link { display: none }
+.prediction { border: 1px solid #d5d8de; border-radius: 4px; margin: 1rem 0 }
+.prediction label { display: inline-block; padding: .3rem .8rem .3rem 0; cursor: pointer }
+.prediction div { display: none }
+.kit-saved { --width: min(100vw - 24px, 1000px); width: var(--width);
+             margin: 1.5rem calc(50% - var(--width) / 2) }
 @media print { nav { display: none } }
+""" + "".join(
+    f".prediction:has([value={x}]:checked) .reply-{x} {{ display: block }}\n" for x in "abcdef"
+)
+OPENS_EXPLORER = re.compile(r"kit\.(explore|mystery)\(|--interactive")
+# Run before a lesson, so that each explorer comes out as a saved one.
+SAVE_EXPLORERS = """
+def _save(explorer):
+    from IPython.display import HTML, display
+    from kit.views import saved
+
+    start = explorer._parts.start
+    display(HTML(saved.element(explorer._parts.diagnosis(start), start.hidden)))
+
+get_ipython().display_formatter.ipython_display_formatter.for_type_by_name(
+    "kit.views.explorer", "Explorer", _save
+)
 """
 
 
 def page(title: str, body: str) -> str:
-    colours = HtmlFormatter().get_style_defs(".highlight")
+    style = HtmlFormatter().get_style_defs(".highlight") + STYLE
+    if 'class="kit-saved"' in body:
+        style, body = saved.style() + style, body + saved.script()
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
-        f"<title>{escape(title)}</title><style>{colours}{STYLE}</style>\n{body}\n</html>\n"
+        f"<title>{escape(title)}</title><style>{style}</style>\n{body}\n</html>\n"
     )
 
 
@@ -52,53 +88,129 @@ def source(cell: NotebookNode) -> str:
 def result(output: NotebookNode) -> str:
     data = output.get("data", {})
     text = escape(output.get("text") or data.get("text/plain", ""))
+    if "pictured" in output.get("metadata", ()):  # it asks the reader to run the cell
+        return ""
     if "image/png" in data:
         width = output.metadata.get("image/png", {}).get("width", 740)
-        return f'<img alt="{text}" width="{width}" src="data:image/png;base64,{data["image/png"]}">'
+        address = f"data:image/png;base64,{data['image/png']}"
+        return f'<div class="picture"><img alt="{text}" width="{width}" src="{address}"></div>'
     if "text/markdown" in data:
         return prose(data["text/markdown"])
-    return f'<pre class="output">{text}</pre>'
+    return data.get("text/html") or f'<pre class="output">{text}</pre>'
 
 
 def folded(label: str, html: str) -> str:
     return f"<details><summary>{label}</summary>{html}</details>"
 
 
-def lesson(name: str) -> Iterator[str]:
-    """A page cannot mark an answer, so the answers are folded in below the questions."""
+def prediction(name: str) -> str:
+    """Radio buttons. The style sheet shows the reply to the one that is chosen."""
+    replies = dict(build.PREDICTIONS[name])
+    right = replies.pop("right")
+    buttons = (
+        f'<label><input type="radio" name="{name}" value="{x}"> {x}</label>' for x in replies
+    )
+    marks = {x: "**✓ Yes.**" if x == right else "**✗ No.**" for x in replies}
+    said = (f'<div class="reply-{x}">{prose(f"{marks[x]} {replies[x]}")}</div>' for x in replies)
+    return (
+        '<fieldset class="prediction" aria-live="polite"><legend>Your prediction</legend>'
+        f"{''.join(buttons)}{''.join(said)}</fieldset>"
+    )
+
+
+def explorers(name: str) -> dict[str, list[NotebookNode]]:
+    """Runs a lesson as far as its last explorer. Gives the outputs of the cells that open one."""
+    cells = [x for x in build.answered(name) if x.cell_type == "code"]
+    opening = [k for k, x in enumerate(cells) if OPENS_EXPLORER.search(x.source)]
+    if not opening:
+        return {}
+    run = [v4.new_code_cell(SAVE_EXPLORERS), *cells[: opening[-1] + 1]]
+    with TemporaryDirectory() as folder:  # a lesson may write files
+        shutil.copytree(build.NOTEBOOKS / "course", Path(folder, "course"))
+        NotebookClient(
+            v4.new_notebook(cells=run, metadata=build.METADATA),
+            timeout=None,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            resources={"metadata": {"path": folder}},
+        ).execute()
+    return {cells[k].source: cells[k].outputs for k in opening}
+
+
+def lesson(name: str, playable: bool) -> Iterator[str]:
+    """A page cannot mark an exercise, so its solution is folded in below it."""
     folder = build.SOLUTIONS if build.has_solutions(name) else build.NOTEBOOKS
-    saved = {cell.source: cell for cell in nbformat.read(folder / f"{name}.ipynb", 4).cells}
+    outputs = {
+        x.source: x.get("outputs", ()) for x in nbformat.read(folder / f"{name}.ipynb", 4).cells
+    }
+    outputs |= explorers(name) if playable else {}
+    asked = False  # the outputs just below a prediction give its answer away
     for cell in build.select(name, ["stub", "solution"]):
+        shown = "".join(map(result, outputs.get(cell.source, ())))
         if build.tag(cell) == "solution":
-            yield folded("A solution" if cell.cell_type == "code" else "Why it works", source(cell))
-            continue
-        shown = saved.get(cell.source, cell)
-        if question := build.UNANSWERED.match(shown.source):
-            replies = dict(build.PREDICTIONS[question[1]])
-            right = replies.pop("right")
-            for letter, reply in replies.items():
-                verdict = "Yes." if letter == right else "No."
-                yield folded(f"I say {letter}", prose(f"**{verdict}** {reply}"))
-        else:
-            yield source(shown) + "".join(map(result, shown.get("outputs", ())))
+            label = "A solution" if cell.cell_type == "code" else "Why it works"
+            yield folded(label, source(cell) + shown)
+        elif build.tag(cell) == "reveal":
+            yield folded("What happened?", source(cell))
+        elif question := build.UNANSWERED.match(cell.source):
+            asked = True
+            yield prediction(question[1])
+        elif cell.source.startswith("for case in kit.cases()"):
+            yield catalogue()
+        elif "course.gallery(" not in cell.source:
+            asked = asked and cell.cell_type == "code"
+            yield source(cell) + (folded("The result", shown) if asked and shown else shown)
 
 
-def write(folder: Path) -> None:
+def catalogue() -> str:
+    rows = (f"| [{x.name}](case-{x.name}.html) | {x.compiler} | {x.status} |" for x in kit.cases())
+    return prose("\n".join(["| case | compiler | status |", "| --- | --- | --- |", *rows]))
+
+
+def write_lesson(folder: Path, name: str, playable: bool) -> None:
+    body = "\n".join(['<nav><a href="index.html">All lessons</a></nav>', *lesson(name, playable)])
+    (folder / f"{name}.html").write_text(page(title(name), body), "utf-8")
+
+
+def write_case(folder: Path, name: str, playable: bool) -> None:
+    case = kit.load(name).case
+    link = f'<a href="{escape(case.link)}">The upstream report</a>' if case.link else ""
+    story = f"<p>{escape(case.mechanism)}</p><p>{escape(case.provenance)} {link}</p>"
+    body = [
+        f'<nav><a href="gallery.html">All cases</a></nav><h1>{escape(case.title)}</h1>',
+        saved.element(kit.check(name)._diagnosis) if playable else prose(f"Run `kit run {name}`."),
+        folded("The explanation", story),
+    ]
+    (folder / f"case-{name}.html").write_text(page(case.title, "\n".join(body)), "utf-8")
+
+
+def title(name: str) -> str:
+    return str(build.read(name)[0].source.splitlines()[0].removeprefix("# "))
+
+
+def write(folder: Path, playable: Collection[str]) -> None:
+    """`playable` names the lessons and cases that get their explorers."""
     folder.mkdir(parents=True, exist_ok=True)
     contents = [
         "# Why is this number wrong?\n",
-        "A course on the mistakes of tensor compilers. These pages show saved results, and a "
-        "picture where the notebook has a widget. `kit lab` runs the lessons.\n",
+        "A course on the mistakes of tensor compilers. These pages need nothing installed. Each "
+        "explorer plays back what the real compiler did when the page was written. To run the "
+        "code and have your exercises marked, use `kit lab`.\n",
+        *(f"- [{title(name)}]({name}.ipynb)" for name in build.names()),
     ]
-    for name in build.names():
-        title = build.read(name)[0].source.splitlines()[0].removeprefix("# ")
-        body = "\n".join(['<nav><a href="index.html">All lessons</a></nav>', *lesson(name)])
-        (folder / f"{name}.html").write_text(page(title, body), "utf-8")
-        contents.append(f"- [{title}]({name}.ipynb)")
     index = page("Why is this number wrong?", prose("\n".join(contents)))
     (folder / "index.html").write_text(index, "utf-8")
+    pages = [(write_lesson, x) for x in build.names()] + [(write_case, x.name) for x in kit.cases()]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda each: each[0](folder, each[1], each[1] in playable), pages))
+
+
+def main(folder: str, *starts: str) -> None:
+    names = [*build.names(), *(case.name for case in kit.cases())]
+    if unknown := [x for x in starts if not any(name.startswith(x) for name in names)]:
+        sys.exit(f"no lesson or case starts with {unknown[0]}")
+    write(Path(folder), [name for name in names if name.startswith(starts or "")])
+    print(Path(folder, "index.html"))
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
-    print(Path(sys.argv[1], "index.html"))
+    main(*sys.argv[1:])

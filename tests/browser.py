@@ -11,11 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+import pytest
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 NOTEBOOK = "jupyterapp.shell.currentWidget"
+needs_chromium = pytest.mark.skipif(
+    not CHROMIUM and not os.environ.get("CI"),
+    reason="the browser tests were left out: there is no chromium on PATH",
+)
 
 
 @contextmanager
@@ -50,7 +55,7 @@ def chromium():
 def new_page(browser, width=1366, height=768, **settings):
     """It lists the addresses that it asked for, and the errors of its scripts."""
     page = browser.new_page(viewport={"width": width, "height": height}, **settings)
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(60_000)
     page.requested, page.errors = [], []
     page.on("request", lambda request: page.requested.append(request.url))
     page.on("pageerror", lambda error: page.errors.append(error.stack))
@@ -76,7 +81,6 @@ def lab(folder):
             command(page, "notebook:run-all-cells")
             return page
 
-        run.browser = browser
         yield run
 
 
@@ -119,7 +123,7 @@ def theme(page, name):
     """Light or Dark."""
     if page.locator("body").get_attribute("data-jp-theme-name") != f"JupyterLab {name}":
         command(page, "apputils:change-theme", theme=f"JupyterLab {name}")
-        page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for()
+        page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for(state="attached")
         page.locator("#jupyterlab-splash").wait_for(state="detached")
 
 

@@ -1,6 +1,7 @@
 """The explorer from Python: its controls, and the parts that it gives its front end."""
 
 import html
+import json
 import re
 import threading
 import weakref
@@ -8,6 +9,7 @@ import weakref
 import pytest
 
 import kit
+from kit.cli import magic
 from kit.sandbox import pool
 from kit.views.choices import opening, still
 from kit.views.worker import Worker
@@ -234,3 +236,19 @@ def test_a_mystery_may_be_a_faulty_source_or_a_right_program():
     assert kit.mystery(right).answer()
     marking = kit.mystery(right).answer("parallel", "race", "out[0]")
     assert [x.right for x in (marking.step, marking.cause, marking.cell)] == [False] * 3
+
+
+def test_the_magic_takes_the_flags_of_check(tmp_path, capsys):
+    program = "func.func @f(%a: i32) -> i32 {\n  return %a : i32\n}"
+    page = tmp_path / "a page.html"
+    line = f"--cse --set a=7 --canonicalize='top-down=false' --without cse --html '{page}'"
+    report = magic.mlir(line, program)
+    assert (report.steps, int(report.outputs["result#0"].got)) == (["canonicalize"], 7)
+    assert (page.is_file(), capsys.readouterr().out) == (True, "")
+    magic.mlir("--cse --mlir 20.1.8 --mlir=21.1.8 --json", program)
+    assert [x["compiler"] for x in json.loads(capsys.readouterr().out)] == [
+        "mlir 20.1.8",
+        "mlir 21.1.8",
+    ]
+    with pytest.raises(kit.KitError, match="--timeout"):
+        magic.mlir("--cse --timeout soon", program)

@@ -134,12 +134,13 @@ def test_the_gallery_opens_another_case():
 
 
 def test_the_handout_has_every_picture_and_needs_no_network(tmp_path):
-    handout.write(tmp_path)
+    handout.write(tmp_path, playable=())
     index = (tmp_path / "index.html").read_text("utf-8")
     assert re.findall(r'href="(\w+)\.html"', index) == NAMES
     for name in NAMES:
         page = (tmp_path / f"{name}.html").read_text("utf-8")
-        outputs = [x for cell in complete(name).cells for x in cell.get("outputs", ())]
+        cells = [x for x in complete(name).cells if "course.gallery(" not in x.source]
+        outputs = [x for cell in cells for x in cell.get("outputs", ())]
         pictures = sum("image/png" in x.get("data", ()) for x in outputs)
         assert re.findall(r' src="([^,"]*)', page) == ["data:image/png;base64"] * pictures
         assert not re.search(r"<script|<link|@import|url\(", page)

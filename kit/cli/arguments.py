@@ -48,8 +48,7 @@ def parse(words: list[str]) -> Namespace:
     diff.add_argument("before", metavar="BEFORE")
     diff.add_argument("after", metavar="AFTER")
     for each in (run, check, diff):
-        _judging(each)
-        each.add_argument("--junit", metavar="FILE", help="also write the verdicts as JUnit XML")
+        _checking(each)
     reduce = command("reduce", "search:reduce", "shrink a miscompile to a minimal reproducer")
     reduce.add_argument("--out", metavar="FOLDER", required=True, help="a new folder")
     reduce.add_argument("subject", metavar="FILE_OR_CASE")
@@ -68,7 +67,10 @@ def parse(words: list[str]) -> Namespace:
     if words and not words[0].startswith("-") and words[0] not in commands.choices:
         raise unknown("command", words[0], commands.choices)
     if words[:1] != ["lab"]:
-        return parser.parse_args(_joined(words) or ["--help"])
+        parsed = parser.parse_args(_joined(words) or ["--help"])
+        if getattr(parsed, "interactive", False) and not parsed.html:
+            raise KitError("--interactive needs a file to write: add --html FILE")
+        return parsed
     for k, (before, word) in enumerate(pairwise(words), 1):
         is_value = before.startswith("-") and "=" not in before and before not in LAB_SWITCHES
         if not (is_value or word.startswith("-")) or (k == 1 and word in ("-h", "--help")):
@@ -83,6 +85,17 @@ def _joined(words: list[str]) -> list[str]:
         value = next(rest, None) if word in ("--passes", "--without") else None
         result.append(word if value is None else f"{word}={value}")
     return result
+
+
+def check_flags() -> dict[str, bool]:
+    """The flags of `kit check`, and whether each takes a value."""
+    _checking(parser := ArgumentParser(add_help=False))
+    return {flag: x.nargs != 0 for x in parser._actions for flag in x.option_strings}
+
+
+def _checking(parser: ArgumentParser) -> None:
+    _judging(parser)
+    parser.add_argument("--junit", metavar="FILE", help="also write the verdicts as JUnit XML")
 
 
 def _judging(parser: ArgumentParser) -> None:
@@ -107,5 +120,6 @@ def _judging(parser: ArgumentParser) -> None:
         ("--atol", "X", "absolute tolerance, likewise"),
     ]:
         parser.add_argument(flag, metavar=value, type=float, help=text)
+    parser.add_argument("--interactive", action="store_true", help="make that page the explorer")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--bisect", action="store_true", help="exit with 125 in place of 2 to 6")

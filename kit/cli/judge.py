@@ -69,15 +69,20 @@ def _options(arguments: Namespace) -> dict[str, str]:
 
 
 def check(arguments: Namespace) -> int:
-    return _judge([(name, partial(find, name)) for name in arguments.subjects], arguments)
+    return _status(worst([(name, partial(find, name)) for name in arguments.subjects], arguments))
 
 
 def diff(arguments: Namespace) -> int:
     pair = paired(find(arguments.before), find(arguments.after))
-    return _judge([(pair.name, lambda: pair)], arguments)
+    return _status(worst([(pair.name, lambda: pair)], arguments))
 
 
-def _judge(subjects: Sequence[tuple[str, Callable[[], Experiment]]], arguments: Namespace) -> int:
+def worst(
+    subjects: Sequence[tuple[str, Callable[[], Experiment]]],
+    arguments: Namespace,
+    quiet: bool = False,
+) -> Report | KitError:
+    """Judges, prints and saves. With `quiet`, a lone report is left for the caller to show."""
     results: list[Result] = []
     programs: list[list[Experiment]] = []
     for name, read in subjects:
@@ -91,7 +96,8 @@ def _judge(subjects: Sequence[tuple[str, Callable[[], Experiment]]], arguments: 
     several = len(subjects) > 1 or len(programs) > 1
     # A miscompile in any, else the first that is not right.
     ranked = sorted((x for _, x in results), key=lambda x: (_status(x) != 1, _status(x) == 0))
-    if several or isinstance(ranked[0], Report):
+    wanted = not quiet or arguments.json or len(results) > 1
+    if wanted and (several or isinstance(ranked[0], Report)):
         _show(results, several, arguments.json)
     if arguments.junit:
         suffix = len(arguments.mlir) > 1
@@ -102,9 +108,9 @@ def _judge(subjects: Sequence[tuple[str, Callable[[], Experiment]]], arguments: 
         write_whole(arguments.junit, junit.xml(named))
     if isinstance(ranked[0], KitError) and not several:
         raise ranked[0]
-    if arguments.html and (worst := next((x for x in ranked if isinstance(x, Report)), None)):
-        worst.save(Path(arguments.html))
-    return _status(ranked[0])
+    if arguments.html and (shown := next((x for x in ranked if isinstance(x, Report)), None)):
+        shown.save(Path(arguments.html), interactive=arguments.interactive)
+    return ranked[0]
 
 
 def _results(releases: Sequence[Experiment], alone: bool) -> list[Result]:

@@ -30,7 +30,7 @@ def reduce(arguments: Namespace) -> int:
         said = f"{result!r}\n\nWrote {result.folder}: {report_md}run `{result.command}` there."
         print(said, file=sys.stderr if arguments.json else sys.stdout)
         if arguments.html:
-            report.save(arguments.html)
+            report.save(arguments.html, interactive=arguments.interactive)
     if arguments.json:
         print(json.dumps(report.to_dict(), indent=2))
     return status

@@ -49,7 +49,8 @@ def opening(parts: Parts, choices: Choices) -> list[tuple[list[Any], Json]]:
     if "error" not in (outcome := parts.make(keys[0])):
         number, buffer, time = settled(parts, choices)
         sheets = [x["sheet"] for x in parts.stage(state, number)["buffers"] if x["name"] == buffer]
-        keys += [["blame", state], ["marks", state], ["stage", state, number]]
+        keys += [["blame", state], ["stage", state, number]]
+        keys += [] if parts.diagnosis(state).base.large else [["marks", state]]  # a run for each
         keys += [["view", state, number, "loops"], ["frame", state, number, *(sheets or [0]), time]]
         keys += [["cell", state, *cell]] if (cell := choices.cell or outcome["cell"]) else []
     return [(keys[0], outcome), *((key, parts.make(key)) for key in keys[1:])]

@@ -57,14 +57,15 @@ def covers(lines: Sequence[Timeline], time: int, width: float, height: float) ->
     room = (width + 12) / across, height / ceil(len(lines) / across)
     made = []
     for k, (line, (life, before, codes)) in enumerate(zip(lines, found, strict=True)):
-        grid = grids.fit(shapes[k], room[0] - 12, room[1] - grids.LABEL, codes, _stride(line))
+        grid = _grid(line, shapes[k], (room[0] - 12, room[1] - grids.LABEL), codes)
         size = prod(drawn_shape(line, life))
         states, cells = grid.pick(codes), grid.cells[grid.cells >= 0] - before
         states[((cells < 0) | (cells >= size)) & _UNTOUCHED[states]] = State.MARGIN
         unborn = time < life.born and life.block.kind in ("heap", "scoped")
         label = "not yet allocated" if unborn else shape_text(life.block.shape)
         j = int(np.searchsorted(line.times, time))
-        now = np.isin(cells, line.cells[j : j + 1][line.times[j : j + 1] == time])
+        happens = j < len(line.times) and line.times[j] == time
+        now = cells == line.cells[j] if happens else np.zeros(len(cells), bool)
         x, y = k % across * room[0], k // across * room[1] + grids.LABEL - 2
         finding = _finding(line.name, codes, slice(before, before + size))
         made.append(Cover(line.name, label, x, y, room[0] - 12, grid, cells, states, now, finding))
@@ -89,6 +90,16 @@ def coverage(lines: Sequence[Timeline], time: int, size: tuple[float, float], ab
     used = np.unique(np.concatenate([x.states for x in made]))
     scene.height = scene.legend(scene.height + 3, [STYLES[state] for state in used])
     return scene
+
+
+def _grid(
+    line: Timeline, shape: tuple[int, ...], room: tuple[float, float], rank: Array
+) -> grids.Grid:
+    """Unless cells share a place, a grid is the same at any time."""
+    grid = line.cache.get(("grid", shape, room))
+    if not grid or grid.pooled > 1:
+        grid = line.cache["grid", shape, room] = grids.fit(shape, *room, rank, _stride(line))
+    return grid
 
 
 def _finding(name: str, codes: Array, inside: slice) -> str:

@@ -4,6 +4,7 @@ import json
 import textwrap
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from typing import Any, ClassVar
@@ -60,7 +61,7 @@ class Explorer(anywidget.AnyWidget):
         self, first: Diagnosis, as_report: Callable[[Diagnosis], Any], hidden: bool = False
     ) -> None:
         self._parts, self._as_report = Parts(first, hidden), as_report
-        self._defaults, self._step_names = dict(first.base.options), first.investigation.steps
+        self._defaults, self._steps = dict(first.base.options), first.base.plan.steps
         self._worker, self._views = Worker(self._supply), set[str]()
         self._still: Any = None  # the handle of the picture's output
         self._drawn: Choices | None = None  # what the picture shows
@@ -82,13 +83,18 @@ class Explorer(anywidget.AnyWidget):
 
     @property
     def steps(self) -> dict[str, Control]:
+        """A pass whose operations are steps has a control too, for all of them."""
         state = self._choices.state
         if state.options or state.release:  # these may give the program other steps
-            self._step_names = (
-                tuple(x["name"] for x in self._outcome().get("steps", ())) or self._step_names
-            )
+            with suppress(KitError):
+                self._steps = self._parts.diagnosis(state).base.plan.steps
+        members: dict[str, list[str]] = {}
+        for step in self._steps:
+            for name in filter(None, (step.within, step.name)):
+                members.setdefault(name, []).append(step.name)
         return {
-            x: Control(partial(self._is_on, x), partial(self._switch, x)) for x in self._step_names
+            k: Control(partial(self._is_on, x), partial(self._switch, x))
+            for k, x in members.items()
         }
 
     @property
@@ -126,9 +132,9 @@ class Explorer(anywidget.AnyWidget):
         return data | {_WIDGET: self._reference()}, metadata
 
     def _ipython_display_(self) -> None:
-        self.display_in(self)
+        self._display_in(self)
 
-    def display_in(self, widget: Any) -> None:
+    def _display_in(self, widget: Any) -> None:
         """Shows a widget that holds this one, then the picture that a saved notebook keeps.
 
         An output cannot change without being drawn anew, so the picture is an output of its own,
@@ -141,7 +147,7 @@ class Explorer(anywidget.AnyWidget):
         show(bundle, metadata={"pictured": True})
         self._still = show(data, metadata=metadata, display_id=True)
 
-    def succeed(self, other: "Explorer") -> None:
+    def _succeed(self, other: "Explorer") -> None:
         """Takes the place of another explorer in its container, and its picture too."""
         self._still, self._drawn = other._still, None
         self._setup = self._setup | {"still": other._setup.get("still", False)}
@@ -194,16 +200,15 @@ class Explorer(anywidget.AnyWidget):
         now = self._choices
         self._choose(Choices(now.state._replace(**changes), buffer=now.buffer, answer=now.answer))
 
-    def _outcome(self) -> Json:
-        return self._parts.make(["outcome", self._choices.state])
-
-    def _is_on(self, name: str) -> bool:
-        dropped = [x["name"] for x in self._outcome().get("steps", ()) if x["dropped"]]
-        return name not in (*self._choices.state.off, *dropped)
-
-    def _switch(self, name: str, on: bool) -> None:
+    def _is_on(self, names: list[str]) -> bool:
         off = {*self._choices.state.off}
-        self._restart(off=sorted(off - {name} if on else off | {name}))
+        with suppress(KitError):  # an option is refused
+            off |= {*self._parts.diagnosis(self._choices.state).evidence.dropped}
+        return not off.issuperset(names)
+
+    def _switch(self, names: list[str], on: bool) -> None:
+        off = {*self._choices.state.off}
+        self._restart(off=sorted(off - {*names} if on else off | {*names}))
 
     def _option(self, name: str) -> Option:
         default = self._defaults[name]

@@ -89,7 +89,9 @@ def mark(d: Diagnosis, what: str, answer: str | None) -> Mark:
 
 def _step(d: Diagnosis, answer: str | None) -> Mark:
     answer = answer and answer.lstrip("-")
-    if answer and answer not in d.steps:
+    if answer and answer == blame.outer_step(d):  # the pass of which the step is an operation
+        answer = blame.step(d)
+    if answer and answer not in (*d.steps, *d.base.plan.outer(d.steps)):
         raise unknown("step", answer, d.steps)
     if guilty := blame.step(d):
         fact = f"It goes wrong at {guilty}"

@@ -16,19 +16,31 @@ from kit.views.scene import PANE
 from kit.views.svg import stylesheet, svg
 
 
-def document(title: str, style: str, body: str) -> str:
+def document(name: str, style: str, body: str) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
-        f"<title>{escape(title)}</title><style>{style}</style>"
+        f"<title>{escape(name)}</title><style>{style}</style>"
         f'<body class="kit kit-page">{body}</body></html>'
+    )
+
+
+def title(d: Diagnosis) -> str:
+    return d.experiment.case.title if d.experiment.case else d.experiment.name
+
+
+def versions(d: Diagnosis) -> str:
+    plan = d.base.plan
+    return markup.note(
+        f"{plan.compiler.upper()} {plan.version}, miscompile-kit {version('miscompile-kit')}, "
+        f"NumPy {version('numpy')}, Python {platform.python_version()}, "
+        f"{platform.system()} {platform.machine()}"
     )
 
 
 def page(d: Diagnosis) -> str:
     case, plan = d.experiment.case, d.base.plan
-    title = case.title if case else d.experiment.name
-    parts = [f"<h1>{escape(title)}</h1>", *markup.verdict(d)]
+    parts = [f"<h1>{escape(title(d))}</h1>", *markup.verdict(d)]
     if case and case.link.startswith(("https://", "http://")):
         parts.append(f'<p><a href="{escape(case.link)}">The upstream report</a></p>')
     (replay, names, time), cell = opening(d), telling_cell(d)
@@ -56,12 +68,10 @@ def page(d: Diagnosis) -> str:
         f"<h2>{d.investigation.compiler.language} {escape(stage)}</h2>{markup.ir(replay)}",
         f"<h2>Source</h2>{markup.source(d)}",
         f"<h2>Commands</h2>{markup.commands(d)}",
-        f"<h2>Versions and notes</h2><p>{escape(f'{plan.compiler.upper()} {plan.version}')}, "
-        f"miscompile-kit {version('miscompile-kit')}, NumPy {version('numpy')}, "
-        f"Python {platform.python_version()}, {platform.system()} {platform.machine()}</p>",
+        f"<h2>Versions and notes</h2>{versions(d)}",
         markup.notes(d),
     ]
-    return document(f"{title}: {summary.headline(d)}", stylesheet(), "".join(parts))
+    return document(f"{title(d)}: {summary.headline(d)}", stylesheet(), "".join(parts))
 
 
 def _role(d: Diagnosis, name: str) -> str:

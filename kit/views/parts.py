@@ -53,13 +53,14 @@ def typed(value: Option) -> str:
 class Parts:
     """Each public method that takes a state makes the kind of part that it is named after."""
 
-    def __init__(self, first: Diagnosis, hidden: bool = False) -> None:
+    def __init__(self, first: Diagnosis, hidden: bool = False, kept: int | None = 8) -> None:
+        """`kept` is how many choices of options keep their runs and traces."""
         self.experiment = first.experiment
         self.start = State(off=tuple(sorted(first.without)), hidden=hidden)
         self._first: Investigation | None = first.investigation
         self._strides: result.Strides = {}
-        self._investigation = lru_cache(8)(self._investigate)
-        self.diagnosis = lru_cache(8)(self._diagnose)
+        self._investigation = lru_cache(kept)(self._investigate)
+        self.diagnosis = lru_cache(kept)(self._diagnose)
         self.replay = lru_cache(4)(self._replay)
         compiler, version = first.investigation.compiler, first.base.plan.version
         own = self.experiment.release or (compiler.releases or [""])[-1]
@@ -157,6 +158,8 @@ class Parts:
         stage = told.stage if told.compiled else "source"
         number = [x.name for x in stages.every(d)].index(stage)
         history = self.replay(state, number).history
+        if history and d.base.large and history.trace.only != (name, flat):
+            history = None  # this cell's history is from a trace of its own, with other times
         if history and output and not output.missing.any() and (last := history.last(name, flat)):
             tip += "" if state.hidden else f"; {last_writer(history, last)}"
         if state.hidden:
@@ -164,7 +167,7 @@ class Parts:
         html = markup.why(
             told, wrong, None if state.hidden else insets.torn(d, name, flat, PANE[0])
         )
-        lines = () if state.hidden else told.compiled or told.source
+        lines = () if state.hidden or not history else told.compiled or told.source
         written = (number, lines[0].time) if lines and lines[0].time else None
         return {"label": label, "tip": tip, "html": html, "written": written}
 
@@ -172,6 +175,7 @@ class Parts:
         replay = self.replay(state, number)
         return {
             "duration": replay.duration,
+            "scope": replay.scope,
             "fault": replay.first_fault,
             "buffer": next(iter(replay.ranked()), None),
             "buffers": [

@@ -50,6 +50,14 @@ class Replay:
         return problem or "This stage touches no buffer, or its trace is too long to log."
 
     @property
+    def scope(self) -> str:
+        """Empty, unless only a part of the program was traced."""
+        if not self.history or not (only := self.history.trace.only):
+            return ""
+        shape = self.d.base.expected[self.d.evidence.number][only[0]].values.shape
+        return f"Only what {cell_name(only[0], shape, only[1])} depends on was traced."
+
+    @property
     def before(self) -> Stage | None:
         every = stages.every(self.d)
         return every[every.index(self.stage) - 1] if self.stage != SOURCE else None
@@ -103,7 +111,8 @@ class Replay:
         """The title is about the first of `names`."""
         if not names:
             return message(self.problem, size[0])
-        return coverage([self.line(x) for x in self.names if x in names], time, size, names[0])
+        scene = coverage([self.line(x) for x in self.names if x in names], time, size, names[0])
+        return replace(scene, title=". ".join(filter(None, [scene.title, self.scope])))
 
     def order(self, size: tuple[float, float]) -> Scene:
         if not self.history or not (source := stages.history(self.d, SOURCE)):
@@ -152,7 +161,8 @@ class Replay:
 
     def _output(self, version: Version) -> Cell | None:
         """The cell of an output that ends up as this version."""
-        for name, cells in self.logged.trace.outputs.items() if version.wrote else ():
+        whole = version.wrote and not self.logged.trace.only
+        for name, cells in self.logged.trace.outputs.items() if whole else ():
             if not version.lost and len(found := np.flatnonzero(cells.wrote == version.wrote)):
                 return name, int(found[0])
         return None

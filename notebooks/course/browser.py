@@ -4,6 +4,7 @@ from html import escape
 from typing import Any
 
 import ipywidgets as w
+from IPython.display import display
 
 import kit
 
@@ -22,21 +23,25 @@ class Gallery(w.VBox):  # type: ignore[misc]
         case = self.cases[name]
         self.children = [self.menu, w.HTML(f"Compiling {escape(name)}…")]
         try:
-            self.explorer = kit.explore(name)
+            explorer = kit.explore(name)
         except kit.KitError as error:
-            self.explorer = w.HTML(escape(str(error)))
+            self.children = [self.menu, w.HTML(escape(str(error)))]
+            return
+        if self.explorer:
+            explorer._succeed(self.explorer)
+        self.explorer = explorer
         link = f'<a href="{escape(case.link)}" target="_blank">{escape(case.link)}</a>'
         paragraphs = [escape(case.mechanism), f"{escape(case.provenance)} {link * bool(case.link)}"]
         text = "".join(f'<p style="line-height: 1.5">{x}</p>' for x in paragraphs)
         answer = w.HTML(f"<details><summary>The explanation</summary>{text}</details>")
         self.children = [self.menu, answer, self.explorer]
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        """The explorer's picture and text, which a saved notebook shows, and our own controls."""
-        shown = self.explorer._repr_mimebundle_(**kwargs)
-        data, metadata = shown if isinstance(shown, tuple) else (shown, {})
-        own = super()._repr_mimebundle_(**kwargs)
-        return data | own | {"text/plain": data["text/plain"]}, metadata
+    def _ipython_display_(self) -> None:
+        """With the explorer's picture, which is what a saved notebook shows."""
+        if self.explorer:
+            self.explorer._display_in(self)
+        else:
+            display(self._repr_mimebundle_(), raw=True)
 
 
 def gallery(first: str) -> Gallery:

@@ -71,8 +71,8 @@ function mount(root, host, choices) {
   const outputs = h("select", { "aria-label": "output", onchange: () => change({ output: outputs.value || null }) });
   const result = h("section", { class: "kit-result", "aria-label": "The result" }, picture, outputs);
   const why = h("section", { class: "kit-why kit-body", "aria-label": "The chosen cell's history", tabindex: 0 });
-  const cover = { title: h("p", { class: "kit-title" }), cells: h("g"), legend: h("div", { class: "kit-legend" }) };
-  cover.svg = h("svg", { viewBox: `-2 -2 ${setup.size[0] + 4} ${setup.size[1] + 4}`, preserveAspectRatio: "xMinYMin" },
+  const cover = { title: h("p", { class: "kit-title" }), cells: h("g", { "aria-hidden": "true" }), legend: h("div", { class: "kit-legend" }) };
+  cover.svg = h("svg", { viewBox: `-2 -2 ${setup.size[0] + 4} ${setup.size[1] + 4}`, preserveAspectRatio: "xMinYMin", role: "group" },
     cover.cells, coverCells.el);
   const slider = (name, oninput) => h("input", { type: "range", min: 0, max: 0, "aria-label": name, oninput });
   const stage = slider("stage", () => change({ stage: stage.valueAsNumber, time: null, touch: null }));
@@ -187,8 +187,10 @@ function mount(root, host, choices) {
     if (missing.length) host.want(missing.sort((a, b) => rank(a) - rank(b)).slice(0, 1));
   }
 
-  function problem(part) {
-    return note(part.error) + (part.lacking ? h("code", { class: "kit-command" }, host.command(unpack(choices.state))).outerHTML : "");
+  function problem(part, lead = "This page does not hold that. ") {
+    if (!part.lacking) return note(part.error);
+    const line = h("code", { class: "kit-command" }, host.command(unpack(choices.state)));
+    return h("p", { class: "kit-note" }, lead, "The kit works it out with ", line).outerHTML;
   }
 
   /** Shows a part in a pane, or dims what the pane had. True if there is something new. */
@@ -205,7 +207,7 @@ function mount(root, host, choices) {
     options.show(known.options, state, Boolean(outcome?.error && !outcome.lacking));
     const lead = outcome?.lacking ? "This page does not hold that choice." : "This choice is refused.";
     const verdict = outcome?.error
-      ? `<div class="kit-verdict"><b>! ${lead}</b>${problem(outcome)}</div>`
+      ? `<div class="kit-verdict"><b>! ${lead}</b>${problem(outcome, "")}</div>`
       : outcome && (blame?.banner ?? outcome.banner);
     if (fill(banner, verdict && { html: verdict })) fit();
     const dropped = listed.filter((x) => x.dropped).map((x) => note(`${x.name} is off too: ${x.dropped}`));
@@ -294,7 +296,7 @@ function mount(root, host, choices) {
     if (changed(pane, "coverage")) pane.replaceChildren(cover.title, cover.svg, cover.legend);
     if (cover.frame !== frame || cover.name !== own.name) {
       Object.assign(cover, { frame, name: own.name, grids: coverGrids(frame) });
-      say(cover.title, `At time ${frame.time}: ${own.finding}`);
+      say(cover.title, [`At time ${frame.time}: ${own.finding}`, v.stage.scope].filter(Boolean).join(". "));
       cover.cells.replaceChildren(...cover.grids.map((grid) => paintCover(grid, setup.styles, own.name)));
       cover.legend.replaceChildren(...legend(cover.grids, setup.styles));
     }
@@ -348,7 +350,7 @@ function mount(root, host, choices) {
     /** Takes choices that were made elsewhere: in Python, or in another view. */
     adopt(next) { [choices, asked] = [next, ""]; refresh(); },
     report(text) { progress = text; refresh(); },
-    retry() { asked = ""; refresh(); },
+    refresh,
     close() {
       playing = false;
       clearTimeout(pause);

@@ -159,5 +159,5 @@ function paintCover(grid, styles, followed) {
 function legend(grids, styles) {
   const used = styles.filter((_, state) => grids.some((x) => x.states.includes(String.fromCharCode(97 + state))));
   const box = { x: 0, y: 0, width: 11, height: 11 };
-  return used.map((style) => h("span", {}, h("svg", { viewBox: "0 0 11 11" }, tiles([box], style)), style[0]));
+  return used.map((style) => h("span", {}, h("svg", { viewBox: "0 0 11 11", "aria-hidden": "true" }, tiles([box], style)), style[0]));
 }

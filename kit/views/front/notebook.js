@@ -2,36 +2,48 @@
 
 function render({ model, el }) {
   const view = Math.random().toString(36).slice(2), setup = model.get("_setup");
+  const dead = h("p", { class: "kit kit-dead", role: "alert", hidden: true },
+    "This explorer has lost its kernel. Run its cell again to use it.");
+  el.append(dead);
   let saving = false;
+
+  function die() {
+    [dead.hidden, explorer.el.inert] = [false, true];
+    explorer.close();
+  }
+
+  /** Sending throws once the kernel that made the widget is gone. */
+  function tell(send) {
+    try {
+      if (dead.hidden) send();
+    } catch {
+      die();
+    }
+  }
+
   const explorer = mount(el, {
     setup,
     live: true,
-    want: (keys) => model.send({ view, want: keys }),
+    want: (keys) => tell(() => model.send({ view, want: keys })),
     save(choices) {
       saving = true;
       model.set("_chosen", choices);
       saving = false;
-      model.save_changes();
+      tell(() => model.save_changes());
     },
   }, model.get("_chosen"));
   explorer.el.classList.toggle("kit-has-still", Boolean(setup.still));
-  model.send({ view, want: [] });
+  tell(() => model.send({ view, want: [] }));
   explorer.receive(model.get("_opening"));
 
   model.on("msg:custom", ({ parts, progress }) => (parts ? explorer.receive(parts) : explorer.report(progress)));
   model.on("change:_chosen", () => saving || explorer.adopt(model.get("_chosen")));
 
-  const dead = h("p", { class: "kit kit-dead", role: "alert", hidden: true },
-    "This explorer has lost its kernel. Run its cell again to use it.");
-  el.prepend(dead);
-  // ipywidgets marks a view whose kernel is gone with a class.
-  const watcher = new MutationObserver(() => {
-    const gone = el.classList.contains("jupyter-widgets-disconnected");
-    if (gone === explorer.el.inert) return;
-    [dead.hidden, explorer.el.inert] = [!gone, gone];
-    if (!gone) explorer.retry();
-  });
-  watcher.observe(el, { attributeFilter: ["class"] });
+  // JupyterLab also says so unasked. Other front ends have no such signals.
+  const kernel = model.widget_manager?.kernel;
+  const onStatus = (_, status) => /restarting|dead/.test(status) && die();
+  kernel?.statusChanged?.connect(onStatus);
+  kernel?.disposed?.connect(die);
 
   // Plain keys would be commands to the notebook. Those that save it or run a cell still pass.
   el.addEventListener("keydown", (event) => {
@@ -40,9 +52,10 @@ function render({ model, el }) {
   });
 
   return () => {
-    watcher.disconnect();
+    kernel?.statusChanged?.disconnect(onStatus);
+    kernel?.disposed?.disconnect(die);
     explorer.close();
-    model.send({ gone: view });
+    tell(() => model.send({ gone: view }));
   };
 }
 

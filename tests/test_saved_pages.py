@@ -1,0 +1,164 @@
+"""Pages that need nothing installed, opened from a folder in a real browser."""
+
+import re
+import shlex
+
+import pytest
+from browser import chromium, needs_chromium, new_page, settled
+from playwright.sync_api import expect
+
+import kit
+from kit.cli import main
+from kit.views import saved
+from kit.views.parts import Parts
+from lessons import build, handout
+
+pytestmark = [needs_chromium, pytest.mark.xdist_group("pages")]
+expect.set_options(timeout=30_000)
+
+SPILLS = "document.documentElement.scrollWidth > innerWidth"
+NASTY = "</script><img src=x> it's"
+PLANTED = f"""
+import tvm
+from tvm import te
+
+def program(n=600, shift=0):
+    A = te.placeholder((n,), "int32", name="A")
+    return te.create_prim_func([A, te.compute((n,), lambda i: A[i] + shift, name="B")])
+
+def passes(n=600):
+    return {{{NASTY!r}: lambda _: tvm.IRModule({{"main": program(n, 1)}})}}
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    pages = []
+
+    def visit(path, **settings):
+        pages.append(page := new_page(browser, offline=True, **settings))
+        page.goto(path.as_uri())
+        return page
+
+    yield visit
+    for page in pages:
+        assert page.errors == []
+        assert all(x.startswith(("file:", "data:")) for x in page.requested)
+        page.close()
+
+
+def test_a_saved_explorer_plays_with_no_kernel(tmp_path, visit):
+    path = tmp_path / "page.html"
+    assert main(["run", "sunk-copy", "--html", str(path), "--interactive"]) == 1
+    page, report = visit(path), kit.check("sunk-copy")
+    explorer, caption = settled(page), page.locator(".kit-caption")
+    assert len(page.requested) == 1
+    first, second = (page.get_by_role("checkbox", name=x, exact=True) for x in report.steps)
+    for box, off in [(first, [0]), (second, [0, 1]), (first, [1]), (second, [])]:
+        box.click()
+        real = report.without(*(report.steps[k] for k in off))
+        expect(page.locator(".kit-verdict b")).to_contain_text(real.summary.partition(".")[0])
+
+    page.get_by_label("print#1, got").press("ArrowLeft")
+    for flat, wrong in enumerate(report.outputs["print#1"].differs):
+        if flat:
+            page.keyboard.press("ArrowRight")
+        page.keyboard.press("Enter")
+        cell = f"print#1[{flat}]"
+        question = f"Why is {cell} wrong?" if wrong else f"Where does {cell} come from?"
+        expect(page.locator(".kit-why")).to_contain_text(question)
+
+    page.get_by_label("stage", exact=True).press("Home")
+    expect(page.locator(".kit-stage")).to_have_text("source")
+    page.get_by_label("time", exact=True).press("Home")
+    expect(caption).to_contain_text("before anything has run")
+    page.get_by_role("button", name="play").click()
+    expect(caption).to_contain_text(re.compile(r"time \d\d:"))
+    page.get_by_label("time", exact=True).press("End")
+    settled(page).get_by_label("Coverage:").first.click(position={"x": 4, "y": 4})
+    expect(page.locator(".kit-why")).to_contain_text(re.compile(r"Where does \w+\[0\] come from"))
+    for tab in explorer.get_by_role("tab").all():
+        tab.click()
+        expect(settled(page)).not_to_contain_text("does not hold")
+
+
+def test_a_state_that_a_page_lacks_gives_a_command_that_works(tmp_path, visit, capsys):
+    (script := tmp_path / "my program.py").write_text(PLANTED)
+    kit.check(script).save(path := tmp_path / "page.html", interactive=True)
+    page = visit(path)
+    settled(page).get_by_label("time", exact=True).fill("1")  # a long trace is sampled
+    expect(page.locator(".kit-caption")).to_contain_text("time 0, the last before that this page")
+    page.get_by_role("checkbox", name=NASTY).uncheck()
+    expect(page.locator(".kit-verdict")).to_contain_text("Right")
+    page.get_by_role("textbox", name="n", exact=True).fill("7")
+    page.keyboard.press("Enter")
+    expect(page.locator(".kit-verdict")).to_contain_text("This page does not hold that choice")
+    expect(page.locator(".kit-result .kit-stale")).to_have_count(1)
+    assert main(shlex.split(page.locator(".kit-banner .kit-command").text_content())[1:]) == 0
+    assert "no difference in 7 cells" in capsys.readouterr().out
+
+
+def test_many_steps_get_every_prefix_and_single_drop(monkeypatch):
+    report = kit.check("late-init")
+    offs = {x.off for x in saved._states(Parts(report._diagnosis))}
+    assert len(offs) == 2**3
+    monkeypatch.setattr(saved, "FEW_STEPS", 2)
+    a, b, c = report.steps
+    offs = {frozenset(x.off) for x in saved._states(Parts(report._diagnosis))}
+    assert offs == set(map(frozenset, [[], [a], [b], [c], [b, c], [a, b, c]]))
+
+
+def test_a_page_stops_when_it_is_full(tmp_path, monkeypatch, visit):
+    monkeypatch.setattr(saved, "ROOM", 16_000)
+    kit.check("narrow-store").save(path := tmp_path / "page.html", interactive=True)
+    assert path.stat().st_size < 16_000 + len(saved.script() + saved.style()) + 4000
+    expect(settled(visit(path))).to_contain_text("Why is B[0] wrong?")
+
+
+def test_the_handout_and_a_plain_report_play_and_read_on_a_phone(tmp_path, visit):
+    [lesson] = [x for x in build.names() if x.startswith("03")]
+    handout.write(tmp_path, playable=[lesson, "dropped-store"])
+    page = visit(tmp_path / f"{lesson}.html", width=360)
+    question = page.locator(".prediction").first
+    right = build.PREDICTIONS[question.locator("input").first.get_attribute("name")]["right"]
+    for letter in "ab" + right:
+        question.get_by_label(letter, exact=True).check()
+        expect(question.locator("div:visible")).to_contain_text("✓" if letter == right else "✗")
+    page.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
+    settled(page).get_by_role("checkbox").uncheck()
+    expect(page.locator(".kit-verdict")).to_contain_text("Right")
+    assert not page.evaluate(SPILLS)
+
+    page.goto((tmp_path / "gallery.html").as_uri())
+    assert page.locator("a[href^='case-']").all_text_contents() == [x.name for x in kit.cases()]
+    page.get_by_role("link", name="dropped-store").click()
+    expect(settled(page)).to_contain_text("Miscompiled")
+    assert not page.evaluate(SPILLS)
+
+    kit.check("sunk-copy").save(tmp_path / "plain.html")
+    page.goto((tmp_path / "plain.html").as_uri())
+    assert not page.evaluate(SPILLS)
+    scales = page.locator(".kit-panes > div > svg").evaluate_all(
+        "all => all.map(x => x.getCTM().a)"
+    )
+    assert min(scales) > 0.85  # so its text can be read
+
+
+def test_a_saved_mystery_is_marked(tmp_path, visit):
+    report = kit.check("dropped-store")
+    element = saved.element(report._diagnosis, hidden=True)
+    assert not re.search(f"iscompiled|{kit.load('dropped-store').case.title}", element)
+    (path := tmp_path / "page.html").write_text(handout.page("?", element), "utf-8")
+    page = visit(path)
+    settled(page).get_by_label("which step").select_option(report.step)
+    page.get_by_label("which cause").select_option("race")
+    page.get_by_label("a wrong cell").fill(report.why().cell)
+    page.get_by_role("button", name="Commit").click()
+    expect(page.locator(".kit-marking b")).to_contain_text(["✓", "✗", "✓"])
+    expect(page.locator(".kit-verdict")).to_contain_text("Miscompiled")
