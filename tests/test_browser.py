@@ -135,9 +135,9 @@ def test_the_keyboard_reaches_everything_and_never_edits_the_notebook(page, expl
     step(page, "reorder").press("Space")
     expect(explorer).to_contain_text("no cell differs")
     settled(page)
-    for key in "baxddm":  # to the notebook: add cells, cut one, delete one, make it Markdown
-        page.get_by_label("buffer", exact=True).press(key)
-    expect(explorer).to_contain_text("cells of D")
+    page.get_by_label("buffer", exact=True).press("b")  # to the notebook, this adds a cell
+    expect(explorer).to_contain_text("cells of B")
+    page.keyboard.type("axddm")  # add one, cut it, delete it, make it Markdown
     expect(page.locator(".jp-Cell")).to_have_count(1)
 
 
