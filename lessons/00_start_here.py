@@ -17,8 +17,8 @@ import kit
 # The compiler TVM was asked to rearrange the program's loops in five *steps*, and accepted each.
 #
 # Run the next line, and look at the three grids at the top. Then **untick `reorder`** on the left.
-# Tick it again, and click one of the wrong cells to see how it was made. The small print and the
-# lower panels can wait for lessons 01 and 02.
+# Tick it again, and click one of the wrong cells to see how it was made. Its story appears on the
+# right. The small print and the lower panels can wait for lessons 01 and 02.
 
 # %%
 kit.explore("strided-producer")

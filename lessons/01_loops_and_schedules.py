@@ -308,10 +308,12 @@ assert "alloc_buffer((6,)" in tiled.ir("CompactBufferAllocation")
 # %% [markdown]
 # The explorer has all these views together. The kit has made up the inputs, since we gave none.
 #
-# - Untick `compute_at`, and tick it again.
-# - Move the **stage** slider, and watch the loop nest at the bottom.
-# - Choose `B` in the menu beside **time**, and drag **time** to replay the accesses. The small
-#   grids show each buffer's *coverage*: which cells have been written or read so far.
+# - Untick `compute_at`, and tick it again. The mark beside a step is the verdict if the schedule
+#   stopped there.
+# - Move the **stage** slider at the bottom, and watch the tab **loops** above it.
+# - Drag **time** to replay the accesses. The tab **coverage** shows which cells of each buffer have
+#   been written or read so far.
+# - Choose `B` in the menu at the bottom right, and open the tab **accesses**.
 
 # %%
 kit.explore(tiled)

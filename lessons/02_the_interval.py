@@ -109,16 +109,16 @@ course.writes(report, "E")  # how often each cell of E is written
 # %% [markdown]
 # ## Which steps?
 #
-# Untick one step at a time, and tick it again. Which ones make no difference? (Unticking `split`
-# also switches off the steps that use its loops.) For now, watch only the grids. The mark beside a
-# step is the verdict if the schedule stopped there.
+# `kit.mystery` is the explorer with its answers hidden. Untick one step at a time, and tick it
+# again. Which ones make no difference? (Unticking `split` also switches off the steps that use its
+# loops.) Watch the three grids. You need not answer its questions yet: that is lesson 10.
 
 # %%
-kit.explore(report)
+kit.mystery(report)
 
 # %% [markdown]
-# The kit does the same search. `needs` are steps that go wrong together, none of which can be
-# dropped. `step` is the one at which the result turns wrong.
+# The kit does the same search for you. `needs` are steps that go wrong together, none of which can
+# be dropped. `step` is the one at which the result turns wrong.
 
 # %%
 report.needs, report.step
@@ -241,7 +241,7 @@ np.array_equal(np.isnan(model), small.outputs["E"].differs)
 #
 # So who is at fault? The step is: it made the early reads. The pass only exposed them.
 #
-# The same goes at the bug report's own size.
+# At the bug report's own size, the same mistake spoils 945 cells.
 
 # %%
 full = kit.check(program, schedule, inputs=ramps, n=1024, factor=16)
@@ -275,11 +275,12 @@ print(report)
 #   memory.
 # - **`Steps`** · `[x]` is a step that is on. The arrow marks `report.step`, and `needed` the rest
 #   of `report.needs`. A step with no note plays no part.
-# - **`Cause`** · The kind of fault, in one word, and then this case: which read, in which
-#   iteration, and whether a step or a pass made the mistake.
-# - **`Why E[4] is wrong`** · The cell's story in the source, and then as compiled. `└` means "was
-#   made from". `▶` marks the first difference.
-# - **`Line`** · The line of your program that a line number refers to.
+# - **`Cause`** · The kind of fault, and then this case: which read, in which iteration of the
+#   loops, and whether a step or a pass made the mistake.
+# - **`Why E[4] is wrong`** · The cell's story in the source, and then as compiled. A line with `└`
+#   is a cell that went into the one above it. `▶` marks the first difference.
+# - **`Line`** · The text behind each line number. "Your cell" is the box of code that holds the
+#   program.
 # - **`-`** · Notes on how the results were compared.
 # - **`TVM`** · The compiler's release, which every bug report needs.
 

@@ -113,7 +113,7 @@ overwritten.figure("result")
 # %% [markdown]
 # `affine-loop-fusion` has made the two loops one. The dependence through `shifted` is kept: each
 # cell is written, and then read. Find the dependence that is not kept. Click a wrong cell to see
-# its story, look at the loops below the grids, and untick the pass to compare.
+# its story, look at the tab **loops** below the grids, and untick the pass to compare.
 
 # %%
 kit.explore(overwritten)

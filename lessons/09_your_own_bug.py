@@ -91,7 +91,8 @@ report.step, report.lowering_pass
 
 # %% [markdown]
 # **What happened to one cell?** Work it out in the explorer before you read on. Which cells are
-# right? Whose value do the others have? Move the **stage** slider, and watch the size of `mid`.
+# right? Whose value do the others have? Move the **stage** slider, and watch the size of `mid` in
+# the tab **loops**.
 
 # %%
 kit.explore(report)

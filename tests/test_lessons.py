@@ -106,7 +106,9 @@ def test_a_solved_notebook_has_pictures_and_nothing_of_this_machine(name):
     for cell in notebook.cells:
         outputs = cell.get("outputs", ())
         if re.search(
-            r"^(kit\.explore|course\.gallery|\w+ = kit\.mystery)\(", cell.source, re.MULTILINE
+            r"^(kit\.explore|kit\.mystery|course\.gallery|\w+ = kit\.mystery)\(",
+            cell.source,
+            re.MULTILINE,
         ):
             assert base64.b64decode(outputs[-1].data.pop("image/png")).startswith(b"\x89PNG")
         for output in outputs:
