@@ -118,6 +118,7 @@ SCRIPT = "--transform-interpreter"
         ("asserted", "--canonicalize", True),
         ("poison_unused", "--canonicalize", True),
         ("complex", "--convert-complex-to-standard --canonicalize", True),
+        ("sparse_freed", "--sparsifier", True),
         ("any_zero", "--canonicalize", False),
         ("no_wrap", "--canonicalize --int-range-optimizations", False),
         ("any_order", "--scf-parallel-loop-tiling=parallel-loop-tile-sizes=2,2", False),

@@ -34,7 +34,7 @@ DENSE = [
         r"%new\1 = \2 \7 %zero\1 = llvm.mlir.zero : \6 \7 "
         r"%\1 = linalg.fill ins(%zero\1 : \6) outs(%new\1 : \5>) -> \5> \7",
     ),
-    (r'"bufferization.dealloc_tensor".*#sparse_tensor.*', ""),
+    (r'"bufferization.dealloc_tensor".*', ""),  # a conversion no longer allocates
     (r'"sparse_tensor.(convert|load)"(\([^)]*\))( <\{hasInserts\}>)?', r'"tensor.cast"\2'),
     (_ENCODING, ""),
 ]

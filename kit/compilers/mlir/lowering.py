@@ -98,7 +98,8 @@ def recipes(
         if release >= 21 and re.search(r"call\b(?!.*printMemref).* : \([^)]*tensor<", module):
             needed += edits.public(entry)
             copying.insert(copying.index(_COPYING), "inline{default-pipeline=''}")
-        choices.insert(1 if _too_large_to_copy(module, parameters) else 0, copying)
+        masked = "vector.mask" in module and "transfer_write" in module  # MLIR cannot copy there
+        choices.insert(1 if masked or _too_large_to_copy(module, parameters) else 0, copying)
     for hiding in (edits.NO_FOLDING, []):
         yield from (Recipe([*needed, *hiding], each, script) for each in choices)
 
