@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 
 from kit.compilers import Step
+from kit.compilers.mlir import opt
 from kit.diagnosis.diagnosis import Diagnosis, diagnose
 from kit.diagnosis.investigation import Investigation, investigate
 from kit.evidence.records import Verdict
@@ -90,7 +91,9 @@ def _on_mlir(seed: int) -> Iterator[Diagnosis]:
     yield diagnose(found)
     for _, version in versions:  # as `kit diff` does, but with one baseline for them all
         plan = replace(found.base.plan, steps=(Step("after", "after"),))
-        after = replace(plan, source=as_mlir.text(version), steps=())
+        text = as_mlir.text(version)
+        generic = opt.call(plan.payload.toolchain, text, *opt.GENERIC).text
+        after = replace(plan, source=text, steps=(), payload=replace(plan.payload, generic=generic))
         base = replace(found.base, plan=plan, after=after)
         yield diagnose(Investigation(found.experiment, base))
 

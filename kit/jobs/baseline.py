@@ -97,7 +97,8 @@ def _planner(
         made = after.attach(made, resized, version) if experiment.after else made
         sets = inputs.sets(plan.parameters, inputs.fitted(given, plan.parameters))
         if plan.sample:  # the first set stays the one that is easy to read
-            sets.insert(1, InputSet(inputs.fitted(plan.sample, plan.parameters)))
+            sample = inputs.fitted(plan.sample, plan.parameters)
+            sets.insert(1, InputSet(plan.parameters, sample, 0))
         return made, sets
 
     return planned

@@ -211,14 +211,14 @@ def nudged(arrays: Mapping[str, Array], kept: set[tuple[str, int]]) -> dict[str,
 
 
 def _peaked(values: Array, number: int) -> Array:
-    """A loop that is one short spoils a maximum only if that lies at an end, so two sets put it there.
+    """A loop that is one short spoils only a maximum at an end, so two sets put it there.
 
     The signs alternate from row to row and from set to set, so a minimum is served too.
     """
     if number not in _PEAKED_SETS or values.size < 4:
         return values
     top, result = abs(values).max(), values / 8
-    signs = 1 - 2 * ((sum(np.indices(values.shape, sparse=True)) + number) % 2)
+    signs = np.asarray(1 - 2 * ((sum(np.indices(values.shape, sparse=True)) + number) % 2))
     for axis in (k for k, size in enumerate(values.shape) if size >= 4):
         ends, drawn, first = (np.moveaxis(x, axis, 0) for x in (result, values, signs))
         ends[0], ends[-1] = (
