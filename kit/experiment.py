@@ -38,6 +38,7 @@ class Experiment:
     limits: Limits = field(default_factory=Limits)
     rtol: float | None = None
     atol: float | None = None
+    python: str | None = None  # the interpreter of the user's own TVM build
     case: Case | None = None
     after: Script | None = None  # a second program, which is then the only step
     as_documented: bool = False  # nothing that the case fixes has been changed

@@ -1,5 +1,7 @@
 """A user's program with the functions around it, from a file or from live objects."""
 
+import __future__
+
 import ast
 import inspect
 import io
@@ -71,7 +73,10 @@ class Script:
         return module
 
     def execute(self, code: str | ast.Module, namespace: dict[str, Any]) -> None:
-        exec(compile(code, self.path, "exec", dont_inherit=True), namespace)
+        # TVM prints T.Buffer(("n",)) and then uses n, which Python must not evaluate.
+        printed = re.search(r'T\.Buffer\(\([^()]*"', self.text) and "# from tvm" in self.text
+        flags = __future__.annotations.compiler_flag if printed else 0
+        exec(compile(code, self.path, "exec", flags, dont_inherit=True), namespace)
 
     def load(self, options: Mapping[str, Option]) -> "Functions":
         found: dict[str, Any] = {"program": lambda: self.text}

@@ -32,6 +32,7 @@ def load(
     entry: str | None = None,
     target: str | None = None,
     mlir: str | int | os.PathLike[str] | None = None,
+    tvm: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     memory: float | None = None,
     rtol: float | None = None,
@@ -52,6 +53,7 @@ def load(
     _require("passes", passes, str | Mapping, "MLIR passes as text, or for TVM a dict of functions")
     _require("options", options, Mapping, "a dict from names to values")
     _require("without", without, Iterable, "a step's name, or a list of names")
+    _require("tvm", tvm, str | os.PathLike, "the path of a Python interpreter")
     _require("entry", entry, str, "a function's name")
     _require("target", target, str, "a CPU's name, such as 'haswell'")
     if not callable(inputs):
@@ -79,6 +81,7 @@ def load(
         "entry": entry and entry.removeprefix("@"),
         "target": target,
         "release": None if mlir is None or str(mlir) == experiment.release else str(mlir),
+        "python": tvm and registry.likely(experiment).interpreter(os.fspath(tvm)),
         "rtol": rtol,
         "atol": atol,
     }

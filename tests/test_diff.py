@@ -25,7 +25,11 @@ def main(a: T.handle, b: T.handle):
 
 def test_each_line_is_quoted_from_its_own_file():
     report = kit.diff(WRITTEN / "before.py", WRITTEN / "after.py")
-    assert (report.verdict, report.step, report.cause) == ("miscompiled", "after", "wrong-arithmetic")
+    assert (report.verdict, report.step, report.cause) == (
+        "miscompiled",
+        "after",
+        "wrong-arithmetic",
+    )
     assert "Line 16 of before.py is `B[v_i] = T.Div(A[v_i], 4)`" in report.summary
     assert "Line 16 of after.py is `B[v_i] = A[v_i] >> 2`" in str(report.why())
     assert report.without("after").verdict == "right"

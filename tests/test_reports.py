@@ -6,7 +6,6 @@ import tvm_help
 from mlir_help import agreed, build, plan
 
 import kit
-from kit.compilers import Unrunnable
 from kit.compilers.mlir.releases import RELEASES
 from kit.compilers.search import Sample
 from kit.compilers.tvm import reproducer
@@ -92,8 +91,9 @@ def test_a_new_layout_for_a_parameter_is_no_miscompile(order):
         def schedule(sch):
             sch.transform_layout("out", ("read", 0), lambda i, j: {order})
     """
-    with pytest.raises(Unrunnable, match="lay out the parameter a;"):
-        tvm_help.build(tvm_help.plan_of(tvm_help.script(text)))
+    plan = tvm_help.plan_of(tvm_help.script(text))
+    arrays = tvm_help.arrays_for(plan)
+    assert (tvm_help.run(tvm_help.build(plan), arrays).outputs["out"] == arrays["a"]).all()
 
 
 def test_a_stale_constant_is_shown_with_both_values():

@@ -1,5 +1,6 @@
 """TVM scripts as people write them, with no program() added."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,7 +72,9 @@ def test_no_step_is_missed(script, rest):
 
 
 def test_work_in_a_main_that_nothing_calls(script):
-    assert script(f"{MAX}def main():\n    sch = tvm.s_tir.Schedule(f)\n    {PAD}").step == "pad_einsum"
+    assert (
+        script(f"{MAX}def main():\n    sch = tvm.s_tir.Schedule(f)\n    {PAD}").step == "pad_einsum"
+    )
 
 
 def test_several_candidates_are_named(script):
@@ -142,3 +145,35 @@ def test_an_older_dump_gets_the_new_spelling(tmp_path):
     (path := tmp_path / "old.py").write_text(text)
     with pytest.raises(kit.KitError, match=r"line 12.*write T\.sblock"):
         kit.check(path)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "('read', 0), lambda i, j: (j, i)",
+        "('read', 0), lambda i, j: (i, j // 2, j % 2), pad_value=0",
+        "('write', 0), lambda i: (i // 4, i % 4)",
+    ],
+)
+def test_a_parameter_is_checked_through_its_index_map(script, arguments):
+    report = script(f"{MAX}sch = tvm.s_tir.Schedule(f)\nsch.transform_layout('out', {arguments})")
+    assert (report.verdict, report.steps) == ("right", ["transform_layout"])
+
+
+def test_a_new_layout_hides_no_mistake(script):
+    swap = "sch.transform_layout('out', ('read', 0), lambda i, j: (j, i))\n"
+    assert script(f"{MAX}sch = tvm.s_tir.Schedule(f)\n{swap}{PAD}").step == "pad_einsum"
+
+
+def test_a_dump_with_a_symbolic_size():
+    from tvm import te
+
+    a = te.placeholder((te.var("n"),), "int32", name="a")
+    dump = te.create_prim_func([a, te.compute(a.shape, lambda i: a[i] * 3, name="b")]).script()
+    assert kit.check(dump, n=9).outputs["b"].size == 9
+
+
+def test_another_interpreter_is_used_or_refused():
+    assert kit.check(WRITTEN / "top_level.py", tvm=sys.executable).step == "pad_einsum"
+    with pytest.raises(kit.KitError, match="cannot be run"):
+        kit.check(WRITTEN / "top_level.py", tvm=WRITTEN / "python")

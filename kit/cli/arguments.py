@@ -110,6 +110,7 @@ def _judging(parser: ArgumentParser) -> None:
         ("--entry", "NAME", "the function to call"),
         ("--inputs", "FILE.npz", "arrays, by parameter name"),
         ("--target", "CPU", "the CPU that TVM compiles for, such as haswell"),
+        ("--tvm", "PYTHON", "the interpreter of your own TVM build"),
         ("--html", "FILE", "also write the report as one page"),
     ]:
         parser.add_argument(flag, metavar=value, help=text)

@@ -51,7 +51,7 @@ def find(name: str) -> Experiment:
 
 def experiments(found: Experiment, arguments: Namespace) -> list[list[Experiment]]:
     """For each program in a file, one experiment for each `--mlir`."""
-    names = ("passes", "inputs", "entry", "target", "timeout", "memory", "rtol", "atol")
+    names = ("passes", "inputs", "entry", "target", "tvm", "timeout", "memory", "rtol", "atol")
     settings = {name: getattr(arguments, name) for name in names}
     without = [step.lstrip("-") for step in arguments.without]
     chosen = load(found, options=_options(arguments), without=without, **settings)

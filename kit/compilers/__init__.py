@@ -61,6 +61,7 @@ class Compiler:
     store: Store | None = None
     releases: tuple[str, ...] = ()  # those to offer, the default last
     advise: Callable[[Script, KitError], KitError] = lambda script, error: error
+    interpreter: Callable[[str], str] = str  # checks the Python of a user's own build
     # Runs the script, in a job.
     load: Callable[[Experiment], Functions] = lambda x: x.script.load(x.options)
     # One experiment for each program or command in a file, each with a name of its own.

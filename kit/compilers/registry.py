@@ -75,6 +75,7 @@ def program(experiment: Experiment, functions: Functions, version: str) -> tuple
     settings = {
         "--target": experiment.target,
         "schedule()": "schedule" in functions,
+        "--tvm": experiment.python,
         "--passes": experiment.passes,
         "--mlir": experiment.release,
     }

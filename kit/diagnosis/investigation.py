@@ -78,13 +78,15 @@ class Investigation:
 
 def run_job(experiment: Experiment, job: str, *args: object, every: bool = False) -> JobResult[Any]:
     server = jobs.server(registry.likely(experiment).name)
-    return sandbox.collect(partial(jobs.call, job, *args), experiment.limits, server, every)
+    return sandbox.collect(
+        partial(jobs.call, job, *args), experiment.limits, server, every, experiment.python
+    )
 
 
 def investigate(experiment: Experiment) -> Investigation:
     """Computes the baseline, after fetching the compiler if need be."""
     compiler, job = registry.likely(experiment), "jobs.baseline.compute_baseline"
-    sandbox.start(jobs.server(compiler.name))
+    sandbox.start(jobs.server(compiler.name), experiment.python)
     certain = experiment.case or compiler.suspects(experiment.script)
     version = registry.install(experiment) if certain else ""
     try:

@@ -21,7 +21,7 @@ from kit.sandbox.messages import FORKABLE, Ended, Failed, Parcel, Request, Start
 
 T = TypeVar("T")
 _GRACE = 0.5  # seconds, for a job that keeps the time itself to say so
-_servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+_servers: dict[tuple[str, str | None], tuple[subprocess.Popen[bytes], socket.socket]] = {}
 _starting = threading.Lock()
 
 
@@ -52,10 +52,15 @@ class JobResult(Generic[T]):
 
 
 def collect(
-    job: Callable[[], Iterable[T]], limits: Limits, warm: str, every: bool = True
+    job: Callable[[], Iterable[T]],
+    limits: Limits,
+    warm: str,
+    every: bool = True,
+    python: str | None = None,
 ) -> JobResult[T]:
     """Runs the picklable `job` in a fork of a server that has called `warm()` of each module
-    that `warm` names. Unless `every` is set, only the last item is kept.
+    that `warm` names. Unless `every` is set, only the last item is kept. `python` is another
+    interpreter for the server, whose own packages come before the caller's.
 
     A KitError in the job is raised here. Leaving this function, by an interrupt too, closes
     the lifeline, and that ends the child and all that it started.
@@ -65,8 +70,12 @@ def collect(
         progress.line.tick("starting the compiler")
         folder = stack.enter_context(TemporaryDirectory(prefix="kit-", ignore_cleanup_errors=True))
         try:
-            data, lifeline = (stack.enter_context(end) for end in _fork(warm))
-            data.send(Request(limits.bytes, folder, os.getcwd(), sys.path, dict(os.environ)))
+            data, lifeline = (stack.enter_context(end) for end in _fork(warm, python))
+            data.send(
+                Request(
+                    limits.bytes, folder, os.getcwd(), [] if python else sys.path, dict(os.environ)
+                )
+            )
             messages.send(data, job)
             started: Started = data.recv()  # the clock starts when the server is warm
         except (EOFError, ConnectionError):
@@ -115,32 +124,31 @@ def _follow(
     return Ended(stop) if stop else ended
 
 
-def start(warm: str) -> socket.socket:
+def start(warm: str, python: str | None = None) -> socket.socket:
     """The line to a server, which goes on warming up while the caller does other things."""
     if not hasattr(os, "fork"):
         raise KitError("the kit forks, which Windows cannot; use WSL or the kit's dev container")
     with _starting:
-        if warm not in _servers or _servers[warm][0].poll() is not None:
+        if (key := (warm, python)) not in _servers or _servers[key][0].poll() is not None:
             ours, theirs = socket.socketpair()
             home = str(Path(__file__).parents[2])
-            boot = (
-                f"import sys; sys.path.append({home!r}); import kit.sandbox.server as s; s.main()"
-            )
+            lent = [home, *filter(None, sys.path)] if python else [home]
+            boot = f"import sys; sys.path += {lent!r}; import kit.sandbox.server as s; s.main()"
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", boot, warm],
+                    [python or sys.executable, "-P", "-c", boot, warm],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     env=os.environ | FORKABLE,
                     start_new_session=True,
                 )
-            _servers[warm] = process, ours
-        return _servers[warm][1]
+            _servers[key] = process, ours
+        return _servers[key][1]
 
 
-def _fork(warm: str) -> list[Connection]:
+def _fork(warm: str, python: str | None) -> list[Connection]:
     """The line to a new worker, and the lifeline to its keeper."""
-    server = start(warm)
+    server = start(warm, python)
     (data, their_data), (lifeline, their_lifeline) = socket.socketpair(), socket.socketpair()
     with data, lifeline:
         with their_data, their_lifeline:

@@ -61,7 +61,8 @@ def _fork(child: Callable[[], None]) -> int:
 def _keep(data: Connection, lifeline: Connection) -> None:
     """Watches the worker's memory, and ends its process group when either side is done."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    most_bytes, folder, cwd, sys.path[:], environment = data.recv()
+    most_bytes, folder, cwd, path, environment = data.recv()
+    sys.path[:] = path or sys.path
     for name in _AT_START - environment.keys():  # the caller has unset it since
         os.environ.pop(name, None)
     os.environ.update(environment)

@@ -4,7 +4,7 @@ import re
 from importlib import import_module
 
 from kit.compilers import Compiler
-from kit.compilers.tvm import live
+from kit.compilers.tvm import interpreter, live
 from kit.compilers.tvm.spelling import advice
 from kit.script import Script
 
@@ -30,12 +30,13 @@ COMPILER = Compiler(
     command_lexer="python",
     accepts=lambda program: type(program).__module__.startswith("tvm"),
     suspects=_suspects,
-    settings=frozenset({"--target", "schedule()"}),
+    settings=frozenset({"--target", "--tvm", "schedule()"}),
     sample=Script("sample.py", _SAMPLE),
     packages=("tvm", "tvm_ffi"),
     live=live.functions,
     pickles=live.pickles,
     generates_c=True,
     advise=advice,
+    interpreter=interpreter.checked,
     load=lambda experiment: import_module("kit.compilers.tvm.written").load(experiment),
 )

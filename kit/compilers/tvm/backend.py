@@ -24,7 +24,7 @@ from kit.compilers import (
     numbered,
     within_recursion_limit,
 )
-from kit.compilers.tvm import calls, live, machine, promises, steps
+from kit.compilers.tvm import calls, layout, live, machine, promises, steps
 from kit.compilers.tvm.lines import Lines, source_of
 from kit.compilers.tvm.signature import entry_of, find, is_buffer, signature, symbol
 from kit.compilers.tvm.translate import translate
@@ -168,6 +168,7 @@ class Build(Stage):
         super().__init__(plan, payload, payload.module)
         self.dropped: Mapping[str, str] = {}
         self.recipe: list[str] = []
+        self.relaid: list[layout.Change] = []
         if any(call.step in wanted for call in payload.calls):
             self._schedule(wanted)
         elif payload.whole is not None and _WHOLE.name in wanted:
@@ -177,6 +178,9 @@ class Build(Stage):
             passes = _passes(payload.script.load(payload.options))
             for name in names:
                 self._apply(name, passes[payload.passes[name]])
+        for change in reversed(self.relaid):
+            self.module = self.module.clone()
+            self.module[payload.entry] = layout.undone(self.module[payload.entry], change)
         for due, var in zip(plan.parameters, self.module[payload.entry].params, strict=False):
             if is_buffer(var) and len(var.ty.shape) != len(due.shape):
                 raise _new_layout("a step", due.name)
@@ -188,10 +192,9 @@ class Build(Stage):
         for call in self.payload.calls[: last + 1]:
             before = replay.sch.mod[self.payload.entry].params
             replay.play(call, wanted)
-            if call.step.startswith("transform_layout"):  # a square keeps its shape
-                for old, new in zip(before, replay.sch.mod[self.payload.entry].params, strict=True):
-                    if not old.same_as(new):
-                        raise _new_layout(call.step, old.name)
+            if call.step.startswith("transform_layout") and replay.lines[-1:] == [call.line]:
+                after = replay.sch.mod[self.payload.entry].params
+                self.relaid += layout.changes(before, after, replay.sch.trace.insts[-1])
         self.module, self.dropped = replay.sch.mod, replay.dropped
         focus = [f"sch.work_on({self.payload.entry!r})"] * (self.payload.entry != "main")
         self.recipe = ["sch = tvm.s_tir.Schedule(mod)", *focus, *replay.script(), "mod = sch.mod"]

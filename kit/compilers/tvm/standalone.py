@@ -26,6 +26,11 @@ _REGIONS = re.compile(r"^ *T\.(reads|writes)\(.*\n", re.MULTILINE)
 def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator[Experiment]:
     built = backend.build(plan, steps)
     payload = built.payload
+    if built.relaid:
+        raise KitError(
+            "a reproducer cannot yet call a parameter in a new layout; apply transform_layout "
+            "to a cache_read or cache_write copy"
+        )
     own_passes = [name for name in payload.passes if name in steps]
     whole = payload.whole is not None and "schedule" in steps
     # These are code, and not calls that can be written down, so their own text has to come along.
