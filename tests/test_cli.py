@@ -77,6 +77,8 @@ def test_json_has_the_keys_of_the_contract(kit):
         "lowering_pass": "VectorizeLoop",
         "needs": ["split", "compute_at", "vectorize"],
         "cause": "wrong-dataflow",
+        "operation": None,
+        "compared": {"sets": 1, "cells": 8, "skipped": 0, "exact": 8},
         "outputs": [{"name": "out", "size": 8, "wrong": 6}],
         "notes": [],
     }
@@ -174,8 +176,9 @@ def test_an_unusable_file_gets_one_line(kit, name, content, words):
     ids=["tvm", "mlir"],
 )
 def test_a_file_from_windows_gives_the_same_report(kit, suffix, text, flags, step):
-    plain = kit("check", write(f"plain.{suffix}", text), *flags)
-    path = write(f"mes données/bug n° 1.{suffix.upper()}", "\ufeff" + text.replace("\n", "\r\n"))
+    name = f"bug n° 1.{suffix.upper()}"  # the same for both, since a report quotes it
+    plain = kit("check", write(name, text), *flags)
+    path = write(f"mes données/{name}", "\ufeff" + text.replace("\n", "\r\n"))
     assert f"{step}  <- goes wrong here" in plain.out
     assert kit("check", path, *flags) == plain
 

@@ -130,7 +130,7 @@ def test_the_child_follows_the_callers_folder_and_environment(tmp_path, monkeypa
 
 def test_a_server_that_has_died_is_replaced():
     sandbox.start(NOTHING_WARM)
-    server, _ = sandbox._servers[NOTHING_WARM]
+    server, _ = sandbox._servers[NOTHING_WARM, None]
     server.kill()
     server.wait()
     assert collect(chatter).items == [1, 2]

@@ -108,7 +108,7 @@ def test_the_arguments_on_which_the_script_failed_are_tried(script):
         """
 def make(rare):
     A = te.placeholder((4,), "int32", name="A")
-    B = te.compute((4,), lambda i: te.if_then_else(A[i] == 123456, rare, A[i]), name="B")
+    B = te.compute((4,), lambda i: te.if_then_else(A[i] * 3 == 370368, rare, A[i]), name="B")
     return te.create_prim_func([A, B])
 @tvm.tirx.transform.prim_func_pass(opt_level=0)
 def swap(func, mod, ctx):
@@ -152,7 +152,7 @@ def test_an_older_dump_gets_the_new_spelling(tmp_path):
     [
         "('read', 0), lambda i, j: (j, i)",
         "('read', 0), lambda i, j: (i, j // 2, j % 2), pad_value=0",
-        "('write', 0), lambda i: (i // 4, i % 4)",
+        "('write', 0), lambda i: (i // 4, i % 4), pad_value=0",
     ],
 )
 def test_a_parameter_is_checked_through_its_index_map(script, arguments):

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _RANGES = (
 _HUGE_SET = 7  # the one whose integers use their whole width
 _PEAKED_SETS = (4, 5)
 _FIRST = (0, 2, 3, 9, 13, 8)  # small, negative, fractions, signs, NaN, zeros
+_CHOICES, _MOST_REPEATS = 400, 60
 _SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0)
 
 
@@ -44,6 +46,8 @@ class InputSet:
     parameters: Sequence[Parameter]
     given: Mapping[str, Array]
     number: int
+    near: Sequence[float] = ()  # values to draw at and beside, where they fit the type
+    repeat: int = 0  # another draw of the same kind, if it is not 0
 
     @property
     def purpose(self) -> Purpose:
@@ -63,8 +67,11 @@ class InputSet:
         """Only a trace can tell where an integer overflowed, or what NaN may do."""
         return self.number == _HUGE_SET or self.purpose == Purpose.SPECIAL
 
-    def arrays(self, free: Collection[str] = ()) -> dict[str, Array]:
-        """A scalar keeps its option's value in the first set, and unless it is named in `free`."""
+    def arrays(self, free: Collection[str] = (), small: Collection[str] = ()) -> dict[str, Array]:
+        """A scalar keeps its option's value in the first set, and unless it is named in `free`.
+
+        An integer that is named in `small` too is from 1 to 9.
+        """
         arrays = [p for p in self.parameters if p.value is None and p.name not in self.given]
         # One NaN among the scalars would drown what the arrays are there to show.
         plain = self.purpose != Purpose.ORDINARY and any("float" in p.dtype for p in arrays)
@@ -72,8 +79,13 @@ class InputSet:
         def drawn(p: Parameter) -> Array:
             if p.value is not None and (p.name not in free or plain or not self.number):
                 return np.array(p.value, p.dtype)
+            if p.name in small and "int" in p.dtype:
+                return np.array(_random(p, self.number).integers(1, 10), p.dtype)
+            if near := _near(p, self.near):
+                return np.resize(_random(p, 0).permutation(np.array(near, p.dtype)), p.shape)
             if self.purpose == Purpose.ORDINARY or "float" not in p.dtype:
-                return _generated(p, self.number if self.purpose == Purpose.ORDINARY else 0)
+                number = self.number if self.purpose == Purpose.ORDINARY else 0
+                return _generated(p, number, self.repeat)
             k = self.number - len(_RANGES)
             return np.asarray(_DRAWS[k](_random(p, 100 + k), p.shape), p.dtype)
 
@@ -134,9 +146,34 @@ def sets(parameters: Sequence[Parameter], given: Mapping[str, Array]) -> list[In
     return [InputSet(parameters, given, number) for number in range(count)]
 
 
+def with_thresholds(candidates: list[InputSet], numbers: Sequence[float]) -> list[InputSet]:
+    """Adds a set that tells `<` from `<=`, which random values seldom do."""
+    first = candidates[0]
+    if not any(_near(p, numbers) for p in first.parameters):
+        return candidates
+    return [first, replace(first, number=1, near=numbers), *candidates[1:]]
+
+
+def with_repeats(candidates: list[InputSet], choices: int) -> list[InputSet]:
+    """A choice, such as an argmax, survives most changes of its operands. So few need more sets."""
+    first, count = candidates[0], min(_MOST_REPEATS, _CHOICES // choices)
+    repeats = [replace(first, number=4, repeat=k + 1) for k in range(count)]
+    ordinary = sum(x.purpose == Purpose.ORDINARY for x in candidates)
+    return [*candidates[:ordinary], *repeats, *candidates[ordinary:]]
+
+
+def _near(parameter: Parameter, numbers: Sequence[float]) -> list[float]:
+    """Larger floats would overflow in a sum."""
+    values = [x + step for x in numbers for step in (0, -1, 1)]
+    if "float" in parameter.dtype:
+        return [x for x in values if abs(x) < 30_000]
+    whole = [int(x) for x in values if "int" in parameter.dtype and float(x).is_integer()]
+    return [x for x in whole if _holds(parameter.dtype, x)]
+
+
 def best(candidates: Sequence[InputSet], count: int) -> list[InputSet]:
     """The few that find the most, in their usual order."""
-    ranked = sorted(candidates, key=lambda x: (*_FIRST, x.number).index(x.number))
+    ranked = sorted(candidates, key=lambda x: (x.repeat, (*_FIRST, x.number).index(x.number)))
     return [x for x in candidates if any(x is y for y in ranked[:count])]
 
 
@@ -227,17 +264,18 @@ def _peaked(values: Array, number: int) -> Array:
     return result.astype(values.dtype)
 
 
-def _generated(parameter: Parameter, number: int) -> Array:
+def _generated(parameter: Parameter, number: int, repeat: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
-    random = _random(parameter, number)
+    random = _random(parameter, number + 1000 * repeat)
+    shaped = np.asarray if repeat else partial(_peaked, number=number)
     low, high, fractions = _RANGES[number]
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < (0.5, 0.8, 0.2)[number % 3])
     if dtype.kind not in "iu" and fractions:
         scale = min(1.0, (30 if dtype.itemsize == 2 else 1e6) / max(-low, high))
         values = np.asarray(random.uniform(low * scale, high * scale, shape))
-        return _peaked(values, number).astype(dtype)
-    values = _peaked(np.asarray(random.integers(low, high, shape, endpoint=True)), number)
+        return np.asarray(shaped(values), dtype)
+    values = shaped(np.asarray(random.integers(low, high, shape, endpoint=True)))
     if dtype.kind == "u":
         values = abs(values)
     if dtype.itemsize == 8 and number == _HUGE_SET:

@@ -42,13 +42,19 @@ def met(
             break
         numbers, loaded = _ingredients(tracer, failed)
         free = base.generated - base.uninitialised - scalars
+        signed = set[str]()
         if not unmet(best[1]):  # where the source tests an input, it has said which values it takes
-            free = (free & loaded) - _tested(tracer.nest)
+            tested, signed = _tested(tracer.nest)
+            free = (
+                (free & loaded) - tested - (signed if failed[0].event != Event.OUTSIDE else set())
+            )
         for name in sorted(free & loaded or free):
             for change in _changes(numbers):
                 with np.errstate(all="ignore"), suppress(OverflowError, TypeError):
                     old = before[0][name]
                     changed = before[0] | {name: np.asarray(change(old)).astype(old.dtype)}
+                    if name in signed:  # -1 may mean the last row, or none, and must work
+                        changed[name].flat[::4] = -1
                     best = min(best, (changed, trace(changed)), key=lambda x: _failures(x[1]))
                 if not _mendable(best[1]):
                     return best
@@ -99,18 +105,54 @@ def _mendable(trace: Trace) -> list[Incident]:
     return unmet(trace) + ours
 
 
-def _tested(nest: n.Body) -> set[str]:
-    """The buffers whose integers go into a comparison, a clamp or a remainder of the program's."""
+def _tested(nest: n.Body) -> tuple[set[str], set[str]]:
+    """The buffers whose integers the program compares, clamps or takes a remainder of.
+
+    Comparisons with 0 give the second set. A remainder beside a division by the same number is
+    left out, since it only splits a flat index.
+    """
     promised = set(n.walk([x for x in n.walk(nest) if isinstance(x, n.Promise | n.Assert)]))
-    tests = [
+    operations = [x for x in n.walk(nest) if isinstance(x, n.Op) and "int" in x.args[0].dtype]
+    divisors = {x.args[1] for x in operations if x.name in ("div", "floordiv")}
+    tests = [x for x in operations if x.name in _TESTS and x not in promised]
+    signs = [x for x in tests if any(isinstance(y, n.Const) and not y.value for y in x.args)]
+    others = [
         x.args[0] if "mod" in x.name else x
-        for x in n.walk(nest)
-        if isinstance(x, n.Op)
-        and x.name in _TESTS
-        and "int" in x.args[0].dtype
-        and x not in promised
+        for x in set(tests) - set(signs)
+        if not ("mod" in x.name and x.args[1] in divisors)
     ]
-    return {x.buffer.name for x in _behind(nest, tests, indices=False) if isinstance(x, n.Load)}
+    return _loaded(nest, others), _loaded(nest, signs)
+
+
+def extents(nest: n.Body) -> set[str]:
+    """The parameters that go into a loop's bounds, an index or a size."""
+    roots: list[n.Expr] = []
+    for node in n.walk(nest):
+        match node:
+            case n.For():
+                roots += [node.start, node.stop, node.step]
+            case n.Load() | n.Store():
+                roots += [*node.indices, node.buffer.offset, *node.buffer.strides]
+            case n.Alloc():
+                roots += node.shape
+    return _loaded(nest, roots)
+
+
+def data_tests(nest: n.Body) -> list[tuple[n.Expr, ...]]:
+    """The two sides of each comparison that the program makes of its data."""
+    defined = definitions(nest)
+    return [
+        tuple(defined.get(x, x) if isinstance(x, n.Var) else x for x in test.args)
+        for test in n.walk(nest)
+        if isinstance(test, n.Op)
+        and test.name in TESTS
+        and any(isinstance(x, n.Load) for x in _behind(defined, test.args))
+    ]
+
+
+def _loaded(nest: n.Body, roots: Sequence[n.Expr]) -> set[str]:
+    behind = _behind(definitions(nest), roots, indices=False)
+    return {x.buffer.name for x in behind if isinstance(x, n.Load)}
 
 
 def _failures(trace: Trace) -> tuple[bool, int, int]:
@@ -160,20 +202,19 @@ def _ingredients(tracer: Tracer, failed: list[Incident]) -> tuple[list[float], s
                 roots += [node.start, node.stop]
             case n.Promise() | n.Assert():
                 roots.append(node)
-    behind = list(_behind(tracer.nest, roots))
+    defined = definitions(tracer.nest)
+    behind = list(_behind(defined, roots))
     bounds = [end for x in behind if x in loops for end in (loops[x].start, loops[x].stop)]
-    loaded = {
-        x.buffer.name for x in [*behind, *_behind(tracer.nest, bounds)] if isinstance(x, n.Load)
-    }
+    loaded = {x.buffer.name for x in [*behind, *_behind(defined, bounds)] if isinstance(x, n.Load)}
     numbers = [x.value for x in behind if isinstance(x, n.Const) and np.isfinite(x.value)]
     return list(dict.fromkeys([*list(dict.fromkeys(numbers))[: _MOST_NUMBERS - 1], 0])), loaded
 
 
 def _behind(
-    nest: n.Body, roots: Sequence[n.Statement | n.Expr], indices: bool = True
+    defined: dict[n.Var, n.Expr], roots: Sequence[n.Statement | n.Expr], indices: bool = True
 ) -> Iterator[n.Statement | n.Expr]:
     """The roots and all that they are computed from, in the order of reading."""
-    defined, stack, seen = definitions(nest), list(reversed(roots)), set()
+    stack, seen = list(reversed(roots)), set()
     while stack:
         if (node := stack.pop()) not in seen:
             seen.add(node)

@@ -15,7 +15,7 @@ from kit.evidence.records import Baseline, Doubt
 from kit.jobs import budget, inputs, preconditions, promises
 from kit.jobs.expected import from_reference, from_trace, reference, unchanged
 from kit.jobs.inputs import InputSet, Purpose
-from kit.nest.language import Array, Unsupported
+from kit.nest.language import Array, Const, Unsupported
 from kit.nest.outputs import OutputKind
 from kit.sandbox.messages import heartbeat
 from kit.script import Functions
@@ -36,6 +36,8 @@ class Study:
         self.doubt: Doubt | None = None
         self.unmet: Doubt | None = None
         self.free: Collection[str] = ()  # the scalars that vary from set to set
+        self.small: Collection[str] = ()  # those of them that are a length or an index
+        self.steered = False  # the kit's own values choose the source's path
         self.changed = set[str]()  # the inputs that the kit had to bring into range
         self.overwritten = set(base.generated)  # so far, always filled and never read
 
@@ -63,14 +65,17 @@ class Study:
         unset = self.base.generated & (made.keys() - named)
         outputs = tuple(dict.fromkeys([*_written(self.base, first), *made]))
         self.base = replace(self.base, uninitialised=unset, outputs=outputs, seconds=first.seconds)
-        # A scalar that may choose a loop's length or an address keeps its one value.
-        steered = first.path_flags & Flag.GENERATED
+        self.steered = bool(first.path_flags & Flag.GENERATED)
         scalars = (p for p in self.base.plan.parameters if p.value is not None and not p.sizes)
-        self.free = set() if steered else self.base.generated & {p.name for p in scalars}
+        self.free = self.base.generated & {p.name for p in scalars}
+        self.small = self.free and self.free & preconditions.extents(self.tracer.nest)
+        if not self.base.large:
+            sets = self._for_comparisons(sets, first)
         sets = inputs.best(sets, budget.sets(self.base.plan, self.base.accesses))
         for number, each in enumerate(sets, 1):
             heartbeat(f"tracing the source, set {number} of {len(sets)}")
-            if each.purpose != Purpose.ORDINARY:  # a loop may never end on these, and need not
+            # A loop may never end on these, and need not.
+            if each.purpose != Purpose.ORDINARY or (number > 1 and self.steered and self.free):
                 self.seconds = min(self.seconds, 1 + 50 * first.seconds)
             if ended := self._add(each):
                 return ended
@@ -87,11 +92,21 @@ class Study:
             notes=(*_unwritten(base, first), *_ranges(base, self.changed), *base.notes),
         )
 
+    def _for_comparisons(self, sets: list[InputSet], first: Trace) -> list[InputSet]:
+        tests = preconditions.data_tests(self.tracer.nest)
+        constants = [x.value for test in tests for x in test if isinstance(x, Const) and x.value]
+        sets = inputs.with_thresholds(sets, list(dict.fromkeys(constants)))
+        outputs = (first.outputs[name].values for name in _written(self.base, first))
+        choices = sum(x.size for x in outputs if x.dtype.kind in "biu")
+        among_data = any(not any(isinstance(x, Const) for x in test) for test in tests)
+        return inputs.with_repeats(sets, choices) if choices and among_data else sets
+
     def _inputs(self, each: InputSet) -> tuple[dict[str, Array], Trace]:
         """The set, changed where that keeps the source from faulting on the kit's own values."""
-        drawn = each.arrays(self.free)
+        drawn = each.arrays(self.free, self.small)
         arrays, trace = preconditions.met(self.base, drawn, self.tracer, self.trace)
-        if self.free and (trace.hit_limit or any(x.state & Flag.GENERATED for x in trace.faults)):
+        ours = any(self.steered or x.state & Flag.GENERATED for x in trace.faults)
+        if self.free and (trace.hit_limit or ours):
             drawn = each.arrays()
             arrays, trace = preconditions.met(self.base, drawn, self.tracer, self.trace)
         self.changed |= {name for name, x in arrays.items() if x is not drawn[name]}

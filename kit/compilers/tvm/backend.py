@@ -92,7 +92,8 @@ def plan(
         passes, functions.script, functions.options, file, observed.context,
     )  # fmt: skip
     version = str(tvm.__version__)
-    name = Path(file).name if Path(file).is_file() else "your cell"
+    in_cell = file in experiment.script.cells and not Path(file).is_file()
+    name = "your cell" if in_cell else Path(file).name
     return Plan(
         "tvm", version, source, tuple(listed), parameters, settings, pickle.dumps(payload), name,
         sample=passed if suits else {},
@@ -181,9 +182,8 @@ class Build(Stage):
         for change in reversed(self.relaid):
             self.module = self.module.clone()
             self.module[payload.entry] = layout.undone(self.module[payload.entry], change)
-        for due, var in zip(plan.parameters, self.module[payload.entry].params, strict=False):
-            if is_buffer(var) and len(var.ty.shape) != len(due.shape):
-                raise _new_layout("a step", due.name)
+        if wanted:
+            _require_same_signature(plan, self.module[payload.entry].params)
 
     def _schedule(self, wanted: Sequence[str]) -> None:
         live.register(self.payload.intrinsics)
@@ -273,12 +273,24 @@ class Build(Stage):
         return "\n".join(lines)
 
 
-def _new_layout(step: str, parameter: str) -> Unrunnable:
-    """That is a new contract with the caller, and no miscompile."""
-    return Unrunnable(
-        f"{step} changes how a caller must lay out the parameter {parameter}; apply it to "
-        "a cache_read or cache_write copy, or do it in program() and define reference()"
-    )
+def _require_same_signature(plan: Plan, params: Sequence[Any]) -> None:
+    """Another one is a new contract with the caller, and no miscompile."""
+    for due, var in zip(plan.parameters, params, strict=False):
+        if not is_buffer(var):
+            continue
+        sizes = [int(x) if isinstance(x, tirx.IntImm) else None for x in var.ty.shape]
+        if len(sizes) != len(due.shape) or any(
+            size not in (None, old) for size, old in zip(sizes, due.shape, strict=True)
+        ):
+            raise Unrunnable(
+                f"a step changes how a caller must lay out the parameter {due.name}; "
+                "do that in program(), and define reference()"
+            )
+        if str(var.ty.dtype) != due.dtype:
+            raise Unrunnable(
+                f"a step changes the type of the parameter {due.name} from {due.dtype} to "
+                f"{var.ty.dtype}; do that in program(), and define reference()"
+            )
 
 
 def _bodies(module: Any) -> list[Any]:
