@@ -13,7 +13,7 @@ from kit.compilers.mlir import lowering, opt, releases
 
 
 def lowered(text: str, toolchain: releases.Toolchain, passes: list[str]) -> str:
-    return opt.call(toolchain, text, opt.pipeline([*passes, *lowering.TO_LLVM])).text
+    return opt.call(toolchain, text, opt.pipeline([*passes, *lowering.to_llvm(text)])).text
 
 
 def runner(toolchain: releases.Toolchain) -> list[str]:

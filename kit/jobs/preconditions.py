@@ -45,9 +45,8 @@ def met(
         signed = set[str]()
         if not unmet(best[1]):  # where the source tests an input, it has said which values it takes
             tested, signed = _tested(tracer.nest)
-            free = (
-                (free & loaded) - tested - (signed if failed[0].event != Event.OUTSIDE else set())
-            )
+            is_index = failed[0].event == Event.OUTSIDE
+            free = (free & loaded) - (tested if is_index else tested | signed)
         for name in sorted(free & loaded or free):
             for change in _changes(numbers):
                 with np.errstate(all="ignore"), suppress(OverflowError, TypeError):
