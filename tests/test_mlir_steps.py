@@ -5,6 +5,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,9 +57,20 @@ def test_the_command_gives_the_text(tmp_path):
     assert printed.strip() == built.text().strip()
 
 
+@contextmanager
+def located():
+    try:
+        yield
+    except Refused as error:
+        raise error.locate() from None
+
+
 def test_a_missing_pass_stays_a_step():
     planned = plan(SCALE, "-affine-loop-tile -canonicalise -affine-scalrep")
-    with pytest.raises(Refused, match=r"21.1.8 has no pass.*canonicalize.*--without") as caught:
+    with (
+        pytest.raises(Refused, match=r"21.1.8 has no pass.*canonicalize.*--without") as caught,
+        located(),
+    ):
         backend.build(planned, [x.name for x in planned.steps])
     assert caught.value.step == "canonicalise"
     assert agreed(backend.build(planned, ["affine-loop-tile", "affine-scalrep"]))
@@ -69,13 +81,13 @@ def test_a_missing_pass_stays_a_step():
     [("21", "fusion-maximal", "maximal"), ("20", "maximal", "fusion-maximal")],
 )
 def test_a_renamed_option_is_named(release, given, wanted):
-    with pytest.raises(Refused, match=f"no option {given} .did you mean {wanted}"):
+    with pytest.raises(Refused, match=f"no option {given} .did you mean {wanted}"), located():
         build(SCALE, f"-affine-loop-fusion={given}", release)
 
 
 def test_the_pass_that_fails_is_blamed():
     passes = case("freed-copy")["passes"]().replace("convert-scf-to-cf", "")
-    with pytest.raises(Refused, match=r"^line \d+: .{10,300}$") as caught:
+    with pytest.raises(Refused, match=r"^line \d+: .{10,300}$") as caught, located():
         build(case("freed-copy")["program"]("21"), passes)
     assert (caught.type, caught.value.step) == (Refused, "one-shot-bufferize")
 
@@ -85,7 +97,7 @@ def test_a_compiler_that_dies_has_crashed(tmp_path):
     fake.write_text('#!/bin/sh\ncase "$*" in *sccp*) kill -SEGV $$;; esac\n')
     fake.chmod(0o755)
     payload = replace(planned.payload, toolchain=replace(planned.payload.toolchain, opt=fake))
-    with pytest.raises(Crashed, match="segmentation fault") as caught:
+    with pytest.raises(Crashed, match="segmentation fault") as caught, located():
         backend.build(replace(planned, payload=payload), ["cse", "sccp", "canonicalize"])
     assert caught.value.step == "sccp"
 

@@ -74,6 +74,8 @@ class Refused(Exception):
     def __init__(self, message: str, step: str | None = None) -> None:
         super().__init__(message)
         self.step = step
+        # The same with its step, where that takes more calls of the compiler to find.
+        self.locate: Callable[[], Refused] = lambda: self
 
 
 class Crashed(Refused):

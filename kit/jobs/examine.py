@@ -63,9 +63,10 @@ def examine(base: Baseline, steps: Steps, run: bool, brief: bool) -> Iterator[Ev
             if known.some_run_wrong and not brief:
                 yield replace(known, phase=Phase.RUNNING)
                 known = _with_standing(judge, known)
-    except (Refused, Unrunnable) as error:
-        lead = "The kit cannot run the result: " if isinstance(error, Unrunnable) else ""
-        known = replace(known, failure=Failure.of(error, lead))
+    except Refused as error:
+        known = replace(known, failure=Failure.of(error.locate() if run else error))
+    except Unrunnable as error:
+        known = replace(known, failure=Failure.of(error, "The kit cannot run the result: "))
     if brief:
         known = replace(known, ran=known.ran and replace(known.ran, outputs={}))
         if (traced := known.traced) and not traced.shows_memory_fault:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kit.compilers import (
+    Crashed,
     Plan,
     Refused,
     Reordering,
@@ -122,7 +123,9 @@ def _alike(a: Type, b: Type) -> bool:
 def build(plan: Plan, steps: Sequence[str]) -> "Build":
     built = Build(plan, steps)
     if built.result.status:
-        raise built.refusal()
+        refused = (Crashed if built.result.status < 0 else Refused)(built.result.reason)
+        refused.locate = built.refusal
+        raise refused
     return built
 
 
