@@ -39,6 +39,7 @@ soak: $(READY)
 	if [ -x /usr/lib/llvm-22/bin/mlir-opt ]; then \
 		CONFORMANCE_MLIR=/usr/lib/llvm-22 $(BIN)/pytest -n 2 tests/test_conformance.py; fi
 	$(BIN)/python -m soak
+	$(BIN)/python -m soak.gpu
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

@@ -33,7 +33,7 @@ class Experiment:
     passes: str | None = None  # in place of the script's own
     entry: str | None = None
     inputs: Mapping[str, Array] = field(default_factory=dict)  # on top of the script's own
-    target: str | None = None  # a CPU
+    target: str | None = None  # a CPU, or a kind of GPU
     release: str | None = None  # of MLIR; or the folder of a build
     limits: Limits = field(default_factory=Limits)
     rtol: float | None = None

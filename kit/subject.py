@@ -55,7 +55,7 @@ def load(
     _require("without", without, Iterable, "a step's name, or a list of names")
     _require("tvm", tvm, str | os.PathLike, "the path of a Python interpreter")
     _require("entry", entry, str, "a function's name")
-    _require("target", target, str, "a CPU's name, such as 'haswell'")
+    _require("target", target, str, "a GPU target or a CPU's name, such as 'opencl' or 'haswell'")
     if not callable(inputs):
         _require("inputs", inputs, Mapping | str | os.PathLike, "a dict of arrays, or an .npz file")
     if reference is not None and not callable(reference):

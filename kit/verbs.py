@@ -78,9 +78,10 @@ def hunt(
     count: int | None = None,
     compiler: str | None = None,
     mlir: str | int | os.PathLike[str] | None = None,
+    target: str | None = None,
 ) -> "Hunt":
     """Tries random TVM schedules or MLIR passes, and reduces one miscompile of each kind."""
     from kit.search import hunt
 
     release = None if mlir is None else str(mlir)
-    return hunt.hunt(out, seed, hunt.COUNT if count is None else count, compiler, release)
+    return hunt.hunt(out, seed, hunt.COUNT if count is None else count, compiler, release, target)

@@ -56,6 +56,7 @@ def parse(words: list[str]) -> Namespace:
     hunt = command("hunt", "search:hunt", "try random programs, and reduce what goes wrong")
     hunt.add_argument("--compiler", metavar="NAME", help="tvm (the default) or mlir")
     hunt.add_argument("--mlir", metavar="RELEASE", help="hunt in this release or build of MLIR")
+    hunt.add_argument("--target", metavar="NAME", help="opencl, to hunt in GPU schedules")
     hunt.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
     hunt.add_argument("--count", metavar="N", type=int, default=SUPPRESS, help="trials to make")
     hunt.add_argument("--out", metavar="FOLDER", required=True, help="a new folder")
@@ -109,7 +110,7 @@ def _judging(parser: ArgumentParser) -> None:
         ("--passes", "TEXT", "MLIR passes: flags, a pipeline, or a whole pasted command"),
         ("--entry", "NAME", "the function to call"),
         ("--inputs", "FILE.npz", "arrays, by parameter name"),
-        ("--target", "CPU", "the CPU that TVM compiles for, such as haswell"),
+        ("--target", "NAME", "for TVM: opencl, cuda, metal, webgpu, or a CPU such as haswell"),
         ("--tvm", "PYTHON", "the interpreter of your own TVM build"),
         ("--html", "FILE", "also write the report as one page"),
     ]:

@@ -38,7 +38,9 @@ def reduce(arguments: Namespace) -> int:
 
 def hunt(arguments: Namespace) -> int:
     count = getattr(arguments, "count", hunting.COUNT)
-    found = hunting.hunt(arguments.out, arguments.seed, count, arguments.compiler, arguments.mlir)
+    found = hunting.hunt(
+        arguments.out, arguments.seed, count, arguments.compiler, arguments.mlir, arguments.target
+    )
     if arguments.json:
         groups = [vars(group) | {"folder": str(group.folder)} for group in found.groups]
         print(json.dumps({"tried": found.tried, "groups": groups}, indent=2))

@@ -86,6 +86,10 @@ class Unrunnable(Exception):
     """The kit cannot lower or call what the steps made. That is no fault of the compiler."""
 
 
+class NotRun(Unrunnable):
+    """There is nothing here to run it on, so its trace has to do. The message is a clause."""
+
+
 @contextmanager
 def within_recursion_limit() -> Iterator[None]:
     try:
@@ -181,6 +185,8 @@ class Run:
     outputs: Mapping[str, Array]  # every parameter afterwards, then print#1… and result#0…
     overrun: tuple[str, ...] = ()  # the parameters whose guard cells were overwritten
     died: str = ""  # how, if it did not finish
+    emulator: str = ""  # a noun for what was run and on what, if that was not machine code
+    reports: tuple[str, ...] = ()  # a noun for each fault that the emulator saw
 
 
 @dataclass(frozen=True)
@@ -222,7 +228,7 @@ class Build(Stage, Protocol):
         """Loops of kind `parallel` need none: the tracer sees races."""
 
     def code(self) -> str:
-        """Generated C, or nothing."""
+        """Generated C or a GPU's kernels, or nothing."""
 
     def commands(self) -> str:
         """How to get this program from the compiler alone."""

@@ -3,7 +3,7 @@
 shrink       EDITS, each from a standalone experiment to smaller ones. Only text: it runs anywhere.
 standalone   drafts(experiment, plan, steps), the experiment as one file, best first. Sandbox only.
 reproducer   files(experiment, plan, steps, sample), as names and bytes. Sandbox only.
-fuzz         trials(seed, release, numbers), random experiments, plainly compared. Sandbox only.
+fuzz         trials(seed, release or target, numbers), plainly compared. Sandbox only.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping

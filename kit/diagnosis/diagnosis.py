@@ -13,7 +13,6 @@ from kit.errors import unknown
 from kit.evidence.comparison import Comparison
 from kit.evidence.records import Baseline, Cell, Evidence, Scale, Steps, Verdict
 from kit.experiment import Experiment
-from kit.trace.record import Event
 
 T = TypeVar("T")
 
@@ -52,7 +51,7 @@ class Diagnosis:
     def races(self) -> bool:
         """A race counts in earlier stages only if it survives to the last."""
         traced = self.evidence.traced
-        return any(x.event == Event.RACE for x in (traced.trace.faults if traced else ()))
+        return bool(traced and traced.trace.races)
 
     @property
     def sample(self) -> Cell | None:
@@ -103,9 +102,13 @@ def remembered(function: Callable[[Diagnosis], T]) -> Callable[[Diagnosis], T]:
 
 
 def _outputs(base: Baseline, evidence: Evidence) -> dict[str, Comparison]:
-    """The run's outputs, and any input that it spoiled. The trace adds which cells are stale."""
+    """The run's outputs, and any input that it spoiled. The trace adds which cells are stale.
+
+    Where nothing can be run, they are the trace's.
+    """
     ran, traced, result = evidence.ran, evidence.traced, {}
-    for name, each in ran.outputs.items() if ran else ():
+    witness = traced if evidence.unrun else ran
+    for name, each in witness.outputs.items() if witness else ():
         twin = traced.outputs.get(name) if traced and traced.number == evidence.number else None
         if twin and twin.undefined.shape == each.undefined.shape:
             each = replace(each, undefined=each.undefined | twin.undefined)

@@ -121,6 +121,8 @@ def _of_undefined(label: str, side: Side) -> Divergence:
     cell, where = history.label(origin), bracketed(trace.where_at(origin.read))
     text = f"{label} is made from {'its own old value' if cell == label else cell}, which {trouble}"
     loops = [trace.loops[k].name for k in trace.sites[history.allocation(origin).site].loops]
+    if not origin.lost and history.allocation(origin).scope == "rows":
+        return side.at(cause, f"{text}{where}. Each thread has its own {buffer}.", origin)
     if not origin.lost and (named := list(filter(None, loops))):
         return side.at(
             cause, f"{text}{where}. {buffer} is allocated anew for each {named[-1]}.", origin

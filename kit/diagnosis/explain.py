@@ -42,7 +42,7 @@ def mistake(d: Diagnosis) -> Divergence | None:
         return None
     history = history or History(traced.trace)
     if faults := traced.trace.faults_with(d.races):
-        return incidents.describe(traced.trace, faults[0], history)
+        return incidents.describe(traced.trace, incidents.gravest(faults), history)
     source = stages.recording(d, SOURCE, d.sample).traced
     theirs = History(source.trace) if source else None
     found = [_diverge(d, focus, theirs, history, traced, cell) for cell in _sample(traced)]

@@ -175,7 +175,7 @@ class History:
             if time and len(ours) == len(theirs):
                 return self.named.label(self.named.at(int(theirs[np.searchsorted(ours, time)])))
             return f"{cell_name(block.name, block.shape, version.cell)} as lowered"
-        return cell_name(block.name, block.shape, version.cell)
+        return block.label(version.cell)
 
 
 class Side(NamedTuple):

@@ -5,8 +5,15 @@ from dataclasses import replace
 from kit.diagnosis.history import Divergence, History
 from kit.diagnosis.operations import undefined_noun
 from kit.evidence.records import Cause
-from kit.trace.record import Event, Incident, Site, Trace, cell_name
+from kit.trace.record import Event, Incident, Site, Trace
 from kit.words import bracketed, shape_text
+
+
+def gravest(faults: list[Incident]) -> Incident:
+    """The first, unless that is a race in a buffer which a barrier would still leave racing."""
+    first = faults[0]
+    hopeless = (x for x in faults if x.event == Event.RACE and x.block == first.block)
+    return next(hopeless, first) if first.event == Event.UNORDERED else first
 
 
 def describe(trace: Trace, fault: Incident, history: History | None = None) -> Divergence:
@@ -33,6 +40,15 @@ def describe(trace: Trace, fault: Incident, history: History | None = None) -> D
             return found(Cause.USE_AFTER_FREE, f"{access} comes after {rest}.")
         case Event.BAD_FREE:
             return found(Cause.USE_AFTER_FREE, f"{access} frees memory that is not its to free.")
+        case Event.RACE | Event.UNORDERED if fault.threads:
+            cause = Cause.RACE if fault.event == Event.RACE else Cause.MISSING_BARRIER
+            return found(cause, _race_of_threads(trace, fault, _access(trace, fault, history)))
+        case Event.DIVERGENCE:
+            sentence = (
+                f"Only {fault.offset} of the block's {fault.other} threads come to a barrier"
+                f"{where}. A GPU may then hang, or let them through too early."
+            )
+            return Divergence(Cause.MISSING_BARRIER, sentence, time=fault.time)
         case Event.RACE:
             other = trace.sites[fault.other]
             rival = f"a {'load' if other.kind == 'read' else 'store'}{_line(other)}"
@@ -59,6 +75,23 @@ def describe(trace: Trace, fault: Incident, history: History | None = None) -> D
     )
 
 
+def _race_of_threads(trace: Trace, fault: Incident, access: str) -> str:
+    (block, thread), (other_block, other_thread) = fault.threads
+    site, other = trace.sites[fault.site], trace.sites[fault.other]
+    own, rival = f"thread {thread}", f"thread {other_thread}"
+    if block != other_block:
+        own, rival = f"{own} of block {block}", f"{rival} of block {other_block}"
+        why = "Nothing orders the blocks of one kernel."
+    elif fault.event == Event.RACE:
+        why = "Both are in one statement, so no barrier can go between them."
+    else:
+        why = f"No barrier for {trace.blocks[fault.block].scope} memory comes between them."
+    return (
+        f"{access} by {own}{bracketed(trace.where(site, fault.loops))} races with a "
+        f"{'load' if other.kind == 'read' else 'store'}{_line(other)} by {rival}. {why}"
+    )
+
+
 def first_undefined(trace: Trace) -> Divergence:
     """The first undefined value of a trace. Its `sentence` is only a noun."""
     first = next((x for x in trace.incidents if x.event in (Event.EARLY_READ, Event.POISON)), None)
@@ -76,12 +109,12 @@ def _access(trace: Trace, fault: Incident, history: History | None) -> str:
     site, block = trace.sites[fault.site], trace.blocks[fault.block]
     if site.kind not in ("read", "write"):
         return f"A dealloc of {block.name}"
-    if fault.event == Event.OUTSIDE and site.shape == block.shape:
+    if fault.event == Event.OUTSIDE and (site.shape == block.shape or block.scope == "rows"):
         cell = f"{block.name}[{', '.join(map(str, fault.index))}]"
     elif fault.event == Event.RACE and history and trace.log:
         cell = history.label(history.at(fault.time))
     else:
-        cell = cell_name(block.name, block.shape, fault.offset // block.width)
+        cell = block.label(fault.offset // block.width)
     return f"A load of {cell}" if site.kind == "read" else f"A store to {cell}"
 
 

@@ -70,6 +70,7 @@ def history(d: Diagnosis, stage: Stage, cell: Cell | None = None) -> History | N
     traced = recording(d, stage, cell).traced
     if not traced or not traced.trace.log:
         return None
-    return History(
-        traced.trace, history(d, after(d, len(stage.steps)), cell) if stage.depth else None
-    )
+    # Barriers change the order of a buffer's accesses, so kernels keep their cells as lowered.
+    reshaped = stage.depth and not traced.trace.has_threads
+    named = history(d, after(d, len(stage.steps)), cell) if reshaped else None
+    return History(traced.trace, named)

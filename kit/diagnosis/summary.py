@@ -63,6 +63,8 @@ def explanation(d: Diagnosis) -> Iterator[str]:
     yield from (blamed := list(_who(d)))
     said = d.reason if d.base.doubt else " ".join([mistake.sentence, *blamed]) if mistake else ""
     yield from d.base.quotes(said)
+    if d.evidence.unrun and d.verdict in _COUNTED:
+        yield f"It was traced, and nothing was run: {d.evidence.unrun}."
 
 
 def _who(d: Diagnosis) -> Iterator[str]:
@@ -100,6 +102,9 @@ def notes(d: Diagnosis) -> Iterator[str]:
         yield "This is a reconstruction of a bug that has been fixed."
     for name, reason in d.evidence.dropped.items():
         yield f"{name} is off too: it {reason.removeprefix('it ').rstrip('.')}."
+    if evidence.ran and evidence.ran.emulator:
+        some = f", for {evidence.compared.sets} of the sets" if _ran_fewer(d) else ""
+        yield f"The run is of {evidence.ran.emulator}{some}."
     if d.base.large and evidence.ran:
         yield from _at_this_size(d)
     if (
@@ -134,6 +139,10 @@ def notes(d: Diagnosis) -> Iterator[str]:
         yield d.base.tolerance.describe(traced=not d.base.unsupported and not d.base.large)
     if _only_slightly_wrong(d):
         yield "The differences are small. If an approximation is intended, allow it with --rtol."
+
+
+def _ran_fewer(d: Diagnosis) -> bool:
+    return d.verdict == Verdict.RIGHT and d.evidence.compared.sets < len(d.base.sets)
 
 
 def _at_this_size(d: Diagnosis) -> Iterator[str]:

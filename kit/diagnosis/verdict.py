@@ -29,6 +29,9 @@ def decide(base: Baseline, evidence: Evidence) -> tuple[Verdict, str]:
     # or the trace shows a memory fault or a race that the source lacks.
     if evidence.traced and evidence.traced.shows_memory_fault:
         return Verdict.MISCOMPILED, _cut_short(base, evidence)
+    # Where nothing can be run, the traces of the source and of the last stage have to do.
+    if evidence.unrun and evidence.trace_wrong:
+        return Verdict.MISCOMPILED, ""
     # Every step was applied and every output compared, and the comparison could have failed.
     if not (missing := _missing(base, evidence)):
         return Verdict.RIGHT, ""
@@ -54,6 +57,8 @@ def _mishap(base: Baseline, evidence: Evidence) -> str:
         return "The compiled program died."
     if ran and ran.overrun:
         return f"The compiled program wrote outside {listed(ran.overrun)}."
+    if ran and ran.reports:
+        return f"The emulator reports {listed(ran.reports)}."
     quick = not base.unsupported and base.seconds * _SLOWDOWN < base.limits.seconds
     # If the last stage was traced to a right end, a slow run may just be a busy machine.
     ends = evidence.traced and not evidence.traced.wrong
@@ -84,6 +89,9 @@ def _missing(base: Baseline, evidence: Evidence) -> str:
         )
     if stopped := _cut_short(base, evidence):
         return stopped
+    if evidence.unrun and not evidence.traced:
+        lack = evidence.unsupported or base.unsupported
+        return f"It is not traced, because of {lack}, and not run: {evidence.unrun}."
     if evidence.trace_wrong:
         return (
             "The run is right but the trace of the last stage is not, so neither can be trusted. "

@@ -11,11 +11,12 @@ from kit.nest.language import Array
 from kit.nest.printer import Row
 from kit.sandbox import Limits
 from kit.script import Option
-from kit.trace.record import Event, Trace
+from kit.trace.record import RACES, Event, Trace
 
 Steps = tuple[str, ...]
 Cell = tuple[str, int]  # an output or a buffer, and a place in it, counted row by row
-_MEMORY_FAULTS = {Event.OUTSIDE, Event.FREED, Event.RACE, Event.BAD_FREE, Event.CONSTANT_WRITE}
+_MEMORY_FAULTS = {Event.OUTSIDE, Event.FREED, Event.BAD_FREE, Event.CONSTANT_WRITE}
+_MEMORY_FAULTS |= {*RACES, Event.DIVERGENCE}
 
 
 class Verdict(StrEnum):
@@ -38,6 +39,7 @@ class Cause(StrEnum):
     WRONG_ARITHMETIC = "wrong-arithmetic"
     BROKEN_PROMISE = "broken-promise"
     UNDEFINED_VALUE = "undefined-value"
+    MISSING_BARRIER = "missing-barrier"
 
 
 class Scale(Enum):
@@ -155,10 +157,12 @@ class Ran:
     outputs: Mapping[str, Comparison]
     overrun: tuple[str, ...]
     died: str
+    emulator: str = ""
+    reports: tuple[str, ...] = ()
 
     @property
     def wrong(self) -> bool:
-        return bool(self.died or self.overrun or any_wrong(self.outputs))
+        return bool(self.died or self.overrun or self.reports or any_wrong(self.outputs))
 
 
 @dataclass(frozen=True)
@@ -203,6 +207,7 @@ class Evidence:
     failure: Failure | None = None
     lowered: bool = False  # the compiler has lowering passes of its own
     unsupported: str = ""  # why there is no trace
+    unrun: str = ""  # a clause on why there is no run, although one was asked for
     traced: Traced | None = None
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
@@ -253,4 +258,4 @@ class Recording:
 @dataclass(frozen=True)
 class Listings:
     commands: str = ""
-    code: str = ""  # generated C
+    code: str = ""  # generated C, or a GPU's kernels

@@ -7,9 +7,9 @@ from itertools import islice
 from math import prod
 
 from kit import compilers
-from kit.compilers import Build, Plan, Refused, Unrunnable, registry
+from kit.compilers import Build, NotRun, Plan, Refused, Unrunnable, registry
 from kit.errors import KitError, unknown
-from kit.evidence.records import Baseline, Failure, Scale
+from kit.evidence.records import Baseline, Doubt, Failure, Scale
 from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
 from kit.jobs import after, budget, inputs, preconditions, source_runs
@@ -17,6 +17,7 @@ from kit.jobs.inputs import InputSet
 from kit.jobs.source_traces import Study, guesses
 from kit.nest.intervals import accesses
 from kit.nest.language import Unsupported
+from kit.nest.threads import split
 from kit.script import Functions, Option
 from kit.trace.record import Trace
 
@@ -53,16 +54,18 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
                 finished = replace(finished, notes=(*finished.notes, *guesses(finished)))
             yield finished
         except (Unsupported, Unrunnable) as lack:
-            yield from source_runs.study(
-                replace(base, unsupported=str(lack)), source, functions, sets
-            )
+            base = replace(base, unsupported=str(lack))
+            yield from source_runs.study(base, source, functions, sets)
+    except NotRun as why:
+        reason = f"The source is not traced, because of {base.unsupported}, and not run: {why}."
+        yield replace(base, doubt=Doubt(reason))
     except (Refused, Unrunnable) as error:
         lead = "cannot be run" if isinstance(error, Unrunnable) else "does not build"
         yield replace(base, failure=Failure.of(error, f"The source {lead}: "))
 
 
 def _measured(base: Baseline, source: Build) -> Baseline:
-    count = accesses(source.nest())
+    count = accesses(split(source.nest()))
     return replace(base, accesses=count, scale=budget.scale(base.plan, count))
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kit import compilers
-from kit.compilers import Build, Refused, Run, Stage, Unrunnable
+from kit.compilers import Build, NotRun, Refused, Run, Stage, Unrunnable
 from kit.evidence.comparison import (
     Comparison,
     Expected,
@@ -28,7 +28,7 @@ from kit.evidence.records import (
     Steps,
     Traced,
 )
-from kit.jobs import slices
+from kit.jobs import budget, slices
 from kit.nest.language import Array, Body, Unsupported
 from kit.sandbox.messages import heartbeat
 from kit.trace.record import Cells, Trace
@@ -63,6 +63,8 @@ def examine(base: Baseline, steps: Steps, run: bool, brief: bool) -> Iterator[Ev
             if known.some_run_wrong and not brief:
                 yield replace(known, phase=Phase.RUNNING)
                 known = _with_standing(judge, known)
+    except NotRun as why:
+        known = replace(known, unrun=str(why))
     except Refused as error:
         known = replace(known, failure=Failure.of(error.locate() if run else error))
     except Unrunnable as error:
@@ -129,9 +131,7 @@ class Judge:
         heartbeat()
         values = in_source_order(self.base.expected[number], run.outputs, lambda x: x)
         outputs = {} if run.died else judge_run(self._expected(number, values), values)
-        return Ran(
-            number, self._worth_keeping(self._settled(number, outputs)), run.overrun, run.died
-        )
+        return _ran(number, self._worth_keeping(self._settled(number, outputs)), run)
 
     def source_run(self, number: int, optimised: bool = True) -> Ran:
         """The untouched source's real run, held to its own trace."""
@@ -143,7 +143,7 @@ class Judge:
             expected = self.base.expected[number]
             values = in_source_order(expected, run.outputs, lambda x: x)
             outputs = {} if run.died else judge_run(expected, values)
-            self.source_runs[number, optimised] = Ran(number, outputs, run.overrun, run.died)
+            self.source_runs[number, optimised] = _ran(number, outputs, run)
             heartbeat()
         return self.source_runs[number, optimised]
 
@@ -163,8 +163,15 @@ class Judge:
         """NaN and infinity count only in cells where the source's run agrees with its trace."""
         if number != self.base.special or not any_wrong(outputs):
             return outputs
-        source = self.source_run(number).outputs
+        try:
+            source = self.source_run(number).outputs
+        except NotRun:
+            source = {}
         return {name: x.skipping(_differs(source, x)) for name, x in outputs.items()}
+
+
+def _ran(number: int, outputs: Mapping[str, Comparison], run: Run) -> Ran:
+    return Ran(number, outputs, run.overrun, run.died, run.emulator, run.reports)
 
 
 def _differs(source: Mapping[str, Comparison], output: Comparison) -> Array:
@@ -196,9 +203,8 @@ def _trace_each(judge: Judge, known: Evidence) -> Evidence:
         if traced.trace.hit_limit:
             raise Unsupported(judge.base.limits.reached(traced.trace.stopped))
         if not known.traced:
-            known = replace(
-                known, traced=replace(traced, outputs={}) if judge.base.large else traced
-            )
+            lean = judge.base.large and not traced.trace.has_threads  # which may never be run
+            known = replace(known, traced=replace(traced, outputs={}) if lean else traced)
         del traced  # before the next is made
     return known
 
@@ -216,6 +222,9 @@ def _run_each(judge: Judge, build: Build, known: Evidence) -> Evidence:
             ran = judge.run(number, run)
         compared = known.compared.plus(ran.outputs, base.outputs)
         known = replace(known, ran=known.ran or ran, some_run_wrong=ran.wrong, compared=compared)
+        length = known.traced.trace.duration if known.traced else base.accesses
+        if not ran.wrong and run.emulator and not budget.emulates_more(compared.sets, length):
+            break
         if not ran.wrong:
             continue
         if number == first or not known.trace_wrong:

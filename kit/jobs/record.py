@@ -1,8 +1,9 @@
 """The jobs that look closer at one stage, for blame, explanations and pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from kit.jobs.examine import Judge, built, stages
 from kit.jobs.expected import reference
 from kit.nest import printer
 from kit.nest.language import Unsupported
+from kit.nest.threads import has_kernel
 
 
 def lowering(
@@ -34,16 +36,36 @@ def lowering(
     A huge program is judged by one `cell`.
     """
     found: tuple[LoweringPass, ...] = ()
-    for name, stage in stages(built(base, steps)):
-        try:
-            if cell and base.scale == Scale.HUGE:
-                wrong = judge and slices.trace_cell(base, stage.nest(), number, cell).wrong
-            else:
-                wrong = judge and Judge(base).load(stage.nest()).trace(number, races).wrong
-        except Unsupported:
-            wrong = False
+    every = stages(built(base, steps))
+    is_wrong = partial(_is_wrong, base, number, races, cell)
+    start = _wrong_for_good([x for _, x in every], is_wrong) if judge else 0
+    for position, (name, stage) in enumerate(every):
+        wrong = judge and position >= start and bool(is_wrong(stage))
         judge = judge and not wrong
         yield (found := (*found, LoweringPass(name, wrong)))
+
+
+def _is_wrong(
+    base: Baseline, number: int, races: bool, cell: Cell | None, stage: compilers.Stage
+) -> bool | None:
+    """None if it cannot be traced."""
+    try:
+        if cell and base.scale == Scale.HUGE:
+            return slices.trace_cell(base, stage.nest(), number, cell).wrong
+        return Judge(base).load(stage.nest()).trace(number, races).wrong
+    except Unsupported:
+        return None
+
+
+def _wrong_for_good(
+    every: list[compilers.Stage], is_wrong: Callable[[compilers.Stage], bool | None]
+) -> int:
+    """Half-lowered kernels may race and come right again, so count from the last right stage."""
+    with suppress(Unsupported):
+        if has_kernel(every[-1].nest()):
+            places = reversed(range(len(every)))
+            return next((k + 1 for k in places if is_wrong(every[k]) is False), 0)
+    return 0
 
 
 def record(

@@ -46,6 +46,9 @@ def study(
         if run.overrun:
             yield _faulty(base, f"With no steps, the source writes outside {run.overrun[0]}.")
             return
+        if run.reports:
+            yield _faulty(base, f"With no steps, the emulator reports {run.reports[0]}.")
+            return
         if again is not run and any_wrong(judge_run(own, again.outputs)):
             yield _faulty(base, "With no steps, the source's output varies from run to run.")
             return

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kit.compilers import Build
+from kit.compilers import Build, NotRun
 from kit.compilers.poison import poison
 from kit.errors import KitError
 from kit.evidence.comparison import Expected, any_wrong, judge_run, judge_trace
@@ -19,7 +19,7 @@ from kit.nest.language import Array, Const, Unsupported
 from kit.nest.outputs import OutputKind
 from kit.sandbox.messages import heartbeat
 from kit.script import Functions
-from kit.trace.record import Event, Flag, Trace
+from kit.trace.record import RACES, Flag, Trace
 from kit.trace.tracer import Tracer
 from kit.words import listed, shape_text, show
 
@@ -127,9 +127,9 @@ class Study:
             name: unchanged(x) for name, x in plain.items() if base.large and name not in outputs
         }
         self._note_overwritten(trace)
-        if trace.first(Event.RACE) and not self._race_survives(plain):
+        if trace.races and not self._race_survives(plain):
             trace = replace(
-                trace, incidents=tuple(x for x in trace.incidents if x.event != Event.RACE)
+                trace, incidents=tuple(x for x in trace.incidents if x.event not in RACES)
             )
         broken = bool(trace.faults) or any(x.undefined.any() for x in own.values())
         if broken and (each.purpose == Purpose.SPECIAL or self._excused(trace, ordinary)):
@@ -212,7 +212,10 @@ class Study:
 
     def _run_meets(self, arrays: dict[str, Array], asked: Mapping[str, Expected]) -> bool:
         """Where the trace and the reference disagree, the real run is the third witness."""
-        run = next(self.source.run([_poisoned(arrays, self.base.uninitialised)]))
+        try:
+            run = next(self.source.run([_poisoned(arrays, self.base.uninitialised)]))
+        except NotRun:
+            return False
         return not run.died and not any_wrong(judge_run(asked, run.outputs))
 
     @cached_property
@@ -224,7 +227,7 @@ class Study:
 
     def _race_survives(self, arrays: Mapping[str, Array]) -> bool:
         """Lowering makes buffers private, so only a race in the last stage counts."""
-        return bool(self._last_stage and self.trace(arrays, self._last_stage).first(Event.RACE))
+        return bool(self._last_stage and self.trace(arrays, self._last_stage).races)
 
     @cached_property
     def _reorderings(self) -> list[tuple[Tracer, str]]:

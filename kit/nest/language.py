@@ -6,8 +6,8 @@ Types are spelled as in NumPy: bool, int8, uint32, float16.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Literal
 
@@ -15,6 +15,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 INDEX = "int64"
+BLOCK_AXES = ("blockIdx.z", "blockIdx.y", "blockIdx.x")
+THREAD_AXES = ("threadIdx.z", "threadIdx.y", "threadIdx.x")
+# On a GPU, a block of threads has its own `shared` buffers, and a thread its `local` ones. `rows`
+# is all the copies of a local one, and `registers` what threads hand each other directly.
+Scope = Literal["global", "shared", "local", "rows", "registers"]
 _serial = count(1)
 
 
@@ -112,6 +117,7 @@ class Alloc(Node):
     kind: Literal["heap", "scoped", "argument", "global", "constant", "printed"]
     content: Array | None = None
     why: str = ""  # the operation, such as tensor.empty, whose undefined value a new block holds
+    scope: Scope = "global"
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +133,8 @@ class For(Node):
     stop: Expr
     step: Expr
     body: Body
-    kind: str = "serial"  # only "parallel" changes the meaning: its iterations may race
+    # The iterations of a "parallel" loop may race. A bound loop has its axis's name.
+    kind: str = "serial"
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +191,59 @@ class Emit(Node):
     buffer: Buffer | None = None
 
 
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    index: Var
+    extent: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Node):
+    """Every thread of every block runs the body. threads.py turns that into plain loops."""
+
+    axes: tuple[Axis, ...]
+    block: Var  # its number in the grid
+    thread: Var  # its number in the block
+    body: Body
+    synchronized: bool  # otherwise, the barriers round shared memory are still to be supplied
+
+
+@dataclass(frozen=True, eq=False)
+class Barrier(Node):
+    """The threads of a block wait for each other."""
+
+    orders: tuple[str, ...]  # the scopes in which accesses before it cannot race with those after
+    implicit: bool = False
+    warp: int = 0  # if it holds only among this many neighbours
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction(Node):
+    """The threads along some axes update one result in turn, as if their leader did it all."""
+
+    across: tuple[str, ...]
+    leader: Expr
+    takes_part: Expr
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Turn(Node):
+    """In a split kernel, the accesses that follow are this thread's."""
+
+    block: Expr
+    thread: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Release(Node):
+    """In a split kernel, each of the `threads` has had its turn to reach the barrier."""
+
+    barrier: Barrier
+    threads: Expr
+
+
 Statement = (
     Assign
     | Store
@@ -198,6 +258,11 @@ Statement = (
     | Assert
     | Promise
     | Emit
+    | Kernel
+    | Barrier
+    | Reduction
+    | Turn
+    | Release
 )
 Body = tuple[Statement, ...]
 
@@ -218,7 +283,7 @@ def parts(node: Statement | Expr) -> Sequence[Statement | Expr]:
             return (*node.head, node.condition, *node.body)
         case If():
             return (node.condition, *node.body, *node.otherwise)
-        case Group():
+        case Group() | Kernel() | Reduction():
             return node.body
         case Assert() | Promise():
             return (node.condition,)
@@ -231,3 +296,23 @@ def walk(nodes: Sequence[Statement | Expr]) -> Iterator[Statement | Expr]:
     while stack:
         yield (node := stack.pop())
         stack.extend(reversed(parts(node)))
+
+
+_NESTED = (
+    "args", "indices", "value", "promises", "condition", "start", "stop", "step", "head", "body",
+    "otherwise",
+)  # fmt: skip
+
+
+def rewritten(body: Body, change: Callable[[Node], Node | Body]) -> Body:
+    """Each node changed, children first. A statement may become several, or none."""
+
+    def visit(x: Any) -> Any:
+        if isinstance(x, tuple):
+            made = [visit(each) for each in x]
+            return tuple(z for y in made for z in (y if isinstance(y, tuple) else [y]))
+        if not isinstance(x, Node):
+            return x
+        return change(replace(x, **{k: visit(v) for k, v in vars(x).items() if k in _NESTED}))
+
+    return tuple(visit(body))

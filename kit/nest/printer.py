@@ -67,9 +67,10 @@ class _Printer:
                 text = f"{self.cell(s.buffer, s.indices)} = {self.expr(s.value)}"
                 reads = f", reads {', '.join(self.reads)}" if self.reads else ""
                 self.row(depth, "store", text, s, f"writes {s.buffer.name}{reads}")
-            case n.Alloc() if s.kind in ("heap", "scoped"):
+            case n.Alloc() if s.kind in ("heap", "scoped") and s.scope != "registers":
+                scope = "" if s.scope == "global" else s.scope
                 shape = ", ".join(map(self.expr, s.shape))
-                self.row(depth, "alloc", f"allocate {s.block.name}: {s.dtype}[{shape}]", s)
+                self.row(depth, "alloc", f"allocate {s.block.name}: {s.dtype}[{shape}]", s, scope)
             case n.Free() if not s.scope_end:
                 self.row(depth, "free", f"free {s.buffer.name}", s)
             case n.For():
@@ -96,6 +97,13 @@ class _Printer:
                 self.row(depth, "other", f"assert {self.expr(s.condition)}", s)
             case n.Group():
                 self.group(s, depth)
+            case n.Kernel():
+                self.body(s.body, depth)
+            case n.Barrier() if s.orders:
+                self.row(depth, "other", "barrier of the warp" if s.warp else "barrier", s)
+            case n.Reduction():
+                self.row(depth, "if", f"in turn along {' and '.join(s.across)}:", s)
+                self.body(s.body, depth + 1)
 
     def group(self, group: n.Group, depth: int) -> None:
         first = len(self.rows)

@@ -16,6 +16,7 @@ from kit.nest import language as n
 from kit.nest.build import cast, dot, op, plus, row_major, times, whole
 from kit.nest.intervals import ANY, Interval, Ranges, common, definitions, hull, is_empty
 from kit.nest.outputs import name_outputs
+from kit.nest.threads import has_kernel, split
 
 Limits = dict[n.For, Interval]
 Place = n.Load | n.Store | n.Var  # a mutable variable is a block of one cell
@@ -46,6 +47,7 @@ class _Region:
 
 def sliced(nest: n.Body, output: str, index: Sequence[int]) -> n.Body:
     """The result emits that one cell, as its only output. Raises Unsupported."""
+    nest = n.rewritten(split(nest), _on_one_thread) if has_kernel(nest) else nest
     if any(isinstance(x, n.While | n.Label) for x in n.walk(nest)):
         raise n.Unsupported("a way to single out one cell in loops that do not count")
     sites = list(_sites(nest, (), ()))
@@ -57,6 +59,11 @@ def sliced(nest: n.Body, output: str, index: Sequence[int]) -> n.Body:
     slicer.keep(_Site(n.Assign(n.Var(""), n.Load(buffer, at)), (), ()), {})
     slicer.settle()
     return (*slicer.cut(nest, {replaced: emit}), *([] if replaced else [emit]))
+
+
+def _on_one_thread(x: n.Node) -> n.Node | n.Body:
+    """A slice keeps a kernel's order of work, and is not checked for races."""
+    return x.body if isinstance(x, n.Kernel) else x
 
 
 def _sites(body: n.Body, loops: tuple[n.For, ...], tests: tuple[n.Expr, ...]) -> Iterator[_Site]:

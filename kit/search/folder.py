@@ -173,7 +173,9 @@ def _report(d: Diagnosis, origin: Origin, made: Contents) -> Iterator[str]:
     yield _plain(" ".join([f"{explain.cause(d) or 'Not traced'}.", *summary.explanation(d)]))
     yield "## To reproduce"
     yield _fenced(stages.listings(d).commands, "text")
-    yield f"`{made.command}` needs only the compiler. {made.caveat}"
+    emulated = d.evidence.ran and d.evidence.ran.emulator
+    more = " and the emulator" if emulated else " and a GPU" if d.evidence.unrun else ""
+    yield f"`{made.command}` needs only the compiler{more}. {made.caveat}"
     yield "With miscompile-kit, `kit run .` in this folder follows a wrong cell back to its cause."
 
 

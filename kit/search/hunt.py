@@ -18,7 +18,7 @@ from kit.evidence.records import Verdict
 from kit.experiment import Experiment
 from kit.sandbox import pool
 from kit.search import folder
-from kit.search.shrinker import Bug, Shrinker, shows
+from kit.search.shrinker import Bug, Shrinker, by_chance, shows
 from kit.words import counted
 
 T = TypeVar("T")
@@ -52,11 +52,14 @@ class Hunt:
 
 
 def suspects(
-    seed: int, count: int, compiler: str = _COMPILER, release: str | None = None
+    seed: int, count: int, compiler: str = _COMPILER, variant: str | None = None
 ) -> list[str]:
-    """The search alone: the scripts whose plain run differs from their source's, or dies."""
+    """The search alone: the scripts whose plain run differs from their source's, or dies.
+
+    `variant` is a release, or a target.
+    """
     batches = [range(k, min(k + _BATCH, count)) for k in range(0, count, _BATCH)]
-    results = pool.together(partial(_batch, compiler, seed, x, release) for x in batches)
+    results = pool.together(partial(_batch, compiler, seed, x, variant) for x in batches)
     found = []
     with (
         progress.hidden(),
@@ -68,11 +71,11 @@ def suspects(
     return list(dict.fromkeys(found))
 
 
-def _batch(compiler: str, seed: int, numbers: range, release: str | None = None) -> list[str]:
+def _batch(compiler: str, seed: int, numbers: range, variant: str | None = None) -> list[str]:
     """A trial yields its script just before it runs, then whether the run was wrong."""
     found = []
     while numbers:
-        job = partial(jobs.call, f"compilers.{compiler}.fuzz.trials", seed, release, numbers)
+        job = partial(jobs.call, f"compilers.{compiler}.fuzz.trials", seed, variant, numbers)
         items = sandbox.collect(job, _LIMITS, jobs.server(compiler)).items
         endings = [*items, True][1:]  # a run that never answered has died or hung
         found += [
@@ -83,15 +86,22 @@ def _batch(compiler: str, seed: int, numbers: range, release: str | None = None)
 
 
 def hunt(
-    out: str | os.PathLike[str], seed: int, count: int, name: str | None, release: str | None
+    out: str | os.PathLike[str],
+    seed: int,
+    count: int,
+    name: str | None,
+    release: str | None,
+    target: str | None = None,
 ) -> Hunt:
     if count < 1:
         raise KitError(f"the count must be 1 or more, not {count}")
     path = folder.vacant(out)
     compiler = _compiler(name, release)
-    blank = Experiment("hit", compiler.sample, release=release, limits=_LIMITS)
+    if target and "--target" not in compiler.settings:
+        raise KitError(f"--target is not for a hunt with {compiler.name}")
+    blank = Experiment("hit", compiler.sample, release=release, target=target, limits=_LIMITS)
     registry.install(blank, compiler)
-    texts = suspects(seed, count, compiler.name, release)
+    texts = suspects(seed, count, compiler.name, release or target)
     hits: dict[Bug, list[Diagnosis]] = {}
     for d in _shown(
         pool.together(partial(_diagnose, blank, x) for x in texts), "Diagnosing", texts
@@ -137,7 +147,7 @@ def _diagnose(blank: Experiment, text: str) -> Diagnosis | None:
         d = diagnose(investigate(replace(blank, script=script)))
     except KitError:  # a refused call may have changed the schedule, which then does not replay
         return None
-    if d.verdict != Verdict.MISCOMPILED or d.races or not shows(d):
+    if d.verdict != Verdict.MISCOMPILED or by_chance(d) or not shows(d):
         return None
     return d if _name(Bug.of(d)) else None
 

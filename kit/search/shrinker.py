@@ -135,7 +135,9 @@ class Shrinker:
             if not investigation.base.sound:
                 return None
             d = diagnose(investigation, candidate.without)
-            if d.verdict != Verdict.MISCOMPILED or (shows(best) and not shows(d) and not d.races):
+            if d.verdict != Verdict.MISCOMPILED or (
+                shows(best) and not shows(d) and not by_chance(d)
+            ):
                 return None
             return d if explain.cause(d) == self.bug.cause and Bug.of(d) == self.bug else None
         except (KitError, RuntimeError):  # an edit may make any kind of nonsense
@@ -210,9 +212,13 @@ class Shrinker:
 
 def shows(d: Diagnosis) -> bool:
     """Whether a plain run is wrong, so that a reproducer can see it without the tracer."""
-    return not d.evidence.ran or bool(
-        d.evidence.ran.died or any(x.wrong for x in d.outputs.values())
-    )
+    ran = d.evidence.ran
+    return not ran or bool(ran.died or ran.reports or any(x.wrong for x in d.outputs.values()))
+
+
+def by_chance(d: Diagnosis) -> bool:
+    """A race on the CPU may or may not show. An emulator reports it every time."""
+    return d.races and not (d.evidence.ran and d.evidence.ran.emulator)
 
 
 def _key(x: Experiment) -> object:

@@ -11,6 +11,7 @@ from kit.nest.build import dot, plus, times
 from kit.trace.arithmetic import Arithmetic
 from kit.trace.emitter import ERROR, NO_ERROR, Value, constant, is_float, llvm_type
 from kit.trace.inline import Address, Block
+from kit.trace.kernels import Kernels
 from kit.trace.record import Event, Flag, Loop, Site
 
 _RUNAWAY = 10_000_000  # iterations; a generated bound beyond this is not worth waiting for
@@ -36,6 +37,7 @@ class Codegen(Arithmetic):
         self.loops: list[Loop] = []
         self.open_loops: tuple[int, ...] = ()
         self.values: dict[n.Var, Value] = {}
+        self.kernels = Kernels(self, nest)
         self.body(nest)
 
     @property
@@ -50,6 +52,8 @@ class Codegen(Arithmetic):
             site = replace(site, operation=node.name, operands=types, dtype=node.dtype)
         if isinstance(node, n.Op | n.Alloc | n.Promise):
             site = replace(site, why=node.text if isinstance(node, n.Promise) else node.why)
+        if isinstance(node, n.Barrier) and node.implicit:
+            site = replace(site, why="implicit")
         if buffer is not None:
             sizes = tuple(int(x.value) for x in buffer.shape if isinstance(x, n.Const))
             shape = sizes if len(sizes) == len(buffer.shape) else None
@@ -159,6 +163,7 @@ class Codegen(Arithmetic):
 
     def load(self, e: n.Load) -> Value:
         (at, call), block = self.address("read", e), self.inlined(e.buffer)
+        self.kernels.access(e, at)
         general = partial(call, "{i64, i32}", "load")
         pair = block.load(at, general) if block else general()
         text = self.emit(f"extractvalue {{i64, i32}} {pair}, 0")
@@ -173,6 +178,7 @@ class Codegen(Arithmetic):
         value = self.expr(s.value)
         shadows = [f"i32 {value.state}", f"i64 {value.flow}", f"{ERROR} {value.error}"]
         bits, (at, call) = self.raw(value), self.address("write", s)
+        self.kernels.access(s, at, bits)
         general = partial(call, "void", "store", bits, *shadows)
         if block := self.inlined(s.buffer):
             block.store(at, value, bits, general)
@@ -233,6 +239,16 @@ class Codegen(Arithmetic):
                         [self.index(x) for x in (b.block, b.offset, *b.shape, *b.strides)]
                     )
                 self.call("void", "kit.emit", f"i64 {self.site('other', s, s.buffer)}")
+            case n.Kernel():
+                self.kernels.start()
+                self.body(s.body)
+            case n.Turn():
+                self.kernels.turn(self.index(s.block).text, self.index(s.thread).text)
+            case n.Barrier():
+                self.call("void", "kit.arrive", f"i64 {self.site('barrier', s)}")
+            case n.Release():
+                site = self.site("other", s.barrier)
+                self.kernels.release(s.barrier, site, self.index(s.threads).text)
 
     def promise(self, s: n.Promise) -> None:
         test = self.index(s.condition)

@@ -9,7 +9,9 @@ from typing import Any
 import llvmlite.binding as llvm
 
 _FUNCTIONS = ["event", "decide", "allocate", "release", "turn", "parallel", "operate", "emit"]
+_FUNCTIONS += ["share", "fence", "arrive", "gather"]
 _SHARED = ["clock", "depth", "scratch", "rounding", "slots", "loops", "ticks", "limit"]
+_SHARED += ["thread", "warp"]
 _WIDTHS = (1, 2, 4, 8)
 
 
@@ -56,7 +58,7 @@ def _optimised(text: str) -> Any:
 def runtime() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    shared = Path(__file__).with_name("runtime.ll").read_text()
+    shared = "".join(Path(__file__).with_name(x).read_text() for x in ("runtime.ll", "threads.ll"))
     engine = _optimised(shared + _accesses())
     for name in _FUNCTIONS + [f"{kind}{width}" for kind in ("load", "store") for width in _WIDTHS]:
         llvm.add_symbol(f"kit.{name}", engine.get_function_address(name))

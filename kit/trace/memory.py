@@ -24,7 +24,8 @@ def zeros(count: int, dtype: object) -> Array:
 
 
 class Memory:
-    def __init__(self, block: Allocation, grain: int) -> None:
+    def __init__(self, block: Allocation, grain: int, contested: bool = False) -> None:
+        """The threads of a kernel could race in a `contested` block."""
         self.block, self.grain = block, grain
         self.bytes = block.size * block.width
         self.data, self.state = zeros(self.bytes, "u1"), zeros(self.bytes, "u1")
@@ -32,6 +33,7 @@ class Memory:
         self.wrote, self.read, counts, errors = np.split(
             zeros(5 * count, "i8"), np.arange(1, 4) * count
         )
+        self.records = zeros(8 * count if contested else 0, "i8")  # see threads.ll
         self.counts, self.errors = (
             counts.view("u4").reshape(-1, 2),
             errors.view("f8").reshape(-1, 2),
@@ -44,8 +46,8 @@ class Memory:
     def slot(self, handle: int) -> list[int]:
         """This block as a %Slot of runtime.ll."""
         first = (x.ctypes.data for x in (self.data, self.state, self.wrote))
-        rest = (x.ctypes.data for x in (self.read, self.counts, self.errors))
-        return [handle, *first, self.bytes, self.grain.bit_length() - 1, 0, 0, *rest, 0]
+        rest = (x.ctypes.data for x in (self.read, self.counts, self.errors, self.records))
+        return [handle, *first, self.bytes, self.grain.bit_length() - 1, 0, 0, *rest]
 
     def finished(self, read_initial: bool, coverage: bool) -> Allocation:
         block = replace(self.block, read_initial=read_initial)

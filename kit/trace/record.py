@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kit.nest.language import Array
+from kit.nest.language import BLOCK_AXES, THREAD_AXES, Array
 
 SITE_BITS = 24  # a stamp is time << SITE_BITS | site
 LONGEST_LOG = 1 << 25  # rows, of 30 bytes each with their joins
@@ -41,6 +41,11 @@ class Event(IntEnum):
     POISON = 10  # an operation made an undefined value, which is by itself no fault
     PROMISE = 11
     PRECONDITION = 12
+    UNORDERED = 13  # a race that a barrier would mend
+    DIVERGENCE = 14  # a barrier that only some threads reach
+
+
+RACES = (Event.RACE, Event.UNORDERED)
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Loop:
 class Site:
     """A place in the nest where something can happen."""
 
-    kind: str  # read, write, alloc, free, other
+    kind: str  # read, write, alloc, free, barrier, other
     key: int
     line: int
     loops: tuple[int, ...]
@@ -62,7 +67,7 @@ class Site:
     rank: int = 0
     operation: str = ""  # the nest's name for it
     operands: tuple[str, ...] = ()  # their types
-    why: str = ""  # the words of a promise, or for an undefined value
+    why: str = ""  # the words of a promise, or for an undefined value or an implicit barrier
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ class Allocation:
     shape: tuple[int, ...]
     kind: str
     site: int
+    scope: str = "global"
     read_initial: bool = False
     reads: Array | None = None
     writes: Array | None = None
@@ -86,6 +92,12 @@ class Allocation:
     @property
     def width(self) -> int:
         return np.dtype(self.dtype).itemsize
+
+    def label(self, cell: int) -> str:
+        if self.scope != "rows":
+            return cell_name(self.name, self.shape, cell)
+        thread, cell = divmod(cell, max(1, prod(self.shape[1:])))
+        return f"thread {thread}'s {cell_name(self.name, self.shape[1:], cell)}"
 
 
 def cell_name(name: str, shape: tuple[int, ...], cell: int) -> str:
@@ -133,6 +145,9 @@ class Incident:
     other: int  # the site of the free, or of the racing access
     state: int
     count: int = 1
+    other_time: int = 0
+    # Of a race in a kernel, the block and the thread of this access and of the other.
+    threads: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -203,12 +218,20 @@ class Trace:
         return [x for x in self.incidents if x.event not in (Event.EARLY_READ, Event.POISON)]
 
     @property
+    def races(self) -> bool:
+        return any(x.event in RACES for x in self.incidents)
+
+    @property
+    def has_threads(self) -> bool:
+        return any(x.kind in BLOCK_AXES + THREAD_AXES for x in self.loops)
+
+    @property
     def hit_limit(self) -> bool:
         return self.stopped in ("time", "memory")
 
     def faults_with(self, races: bool) -> list[Incident]:
         """A race counts only where it is known to survive lowering."""
-        return [x for x in self.faults if races or x.event != Event.RACE]
+        return [x for x in self.faults if races or x.event not in RACES]
 
     @property
     def early_reads(self) -> int:

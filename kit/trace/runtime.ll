@@ -8,7 +8,8 @@
 ; Event numbers are those of Event in record.py.
 
 ; A slot has, in this order: handle, data, states, write stamps, size, log2 of a cell's bytes,
-; freed-at, read-initial, read stamps, counts of reads and writes, pairs of bounds on rounding.
+; freed-at, read-initial, read stamps, counts of reads and writes, pairs of bounds on rounding,
+; and the records of threads.ll.
 %Slot = type [12 x i64]
 ;          site<<8|state slot offset link bits
 %Row = type { i32,        i32,  i32,  i32, i64 }

@@ -12,11 +12,13 @@ import numpy as np
 from kit.nest import language as n
 from kit.nest.intervals import accesses
 from kit.nest.outputs import name_outputs
+from kit.nest.threads import split
 from kit.trace import jit
 from kit.trace.codegen import Codegen
 from kit.trace.memory import Memory, zeros
 from kit.trace.record import (
     LONGEST_LOG,
+    RACES,
     SITE_BITS,
     Allocation,
     Cells,
@@ -44,7 +46,7 @@ class Tracer:
     def __init__(
         self, nest: n.Body, *, log: bool = False, bounds: bool = False, oracle: bool = False
     ) -> None:
-        self.nest = nest
+        self.nest, nest = nest, split(nest)
         long = not log and accesses(nest) > _WORTH_OPTIMISING * sum(1 for _ in n.walk(nest))
         self.code = Codegen(nest, log=log, bounds=bounds, oracle=oracle, inline=long)
         self.program = jit.Program(self.code.module, long)
@@ -121,7 +123,8 @@ class _Execution:
             "on_emit": ctypes.CFUNCTYPE(None, _I64)(self.guard(self.emit)),
         }
         tables = ("slots", "events", "loops", "rows", "joins", "operations")
-        settings = dict.fromkeys(["joined", "clock", "ticks", "path_flags", "depth"], 0)
+        settings = dict.fromkeys(["joined", "clock", "ticks", "path_flags", "depth", "arrived"], 0)
+        jit.variable("fences", 4)[:] = [0] * 4
         settings |= {name: getattr(self, name).ctypes.data for name in tables}
         settings |= {name: jit.address(x) for name, x in self.callbacks.items()}
         settings |= {
@@ -157,20 +160,24 @@ class _Execution:
         index = tuple(self.scratch[: place.rank])
         loops = tuple(int(self.loops[k, 0]) for k in place.loops)
         state |= jit.variable("path_flags")[0] & Flag.GENERATED
-        block, other = handle & 0xFFFFFFFF, other % (1 << SITE_BITS)
-        self.incidents.append(
-            Incident(Event(event), site, self.clock[0], block, offset, index, loops, other, state)
+        block, (then, other) = handle & 0xFFFFFFFF, divmod(other, 1 << SITE_BITS)
+        found = Incident(
+            Event(event), site, self.clock[0], block, offset, index, loops, other, state, 1, then
         )
+        if event in RACES and place.key in self.code.kernels.watched:  # it comes before the access
+            threads = tuple(divmod(jit.variable(x)[0], 1 << 16) for x in ("thread", "rival"))
+            found = replace(found, time=found.time + 1, index=(), threads=threads)
+        self.incidents.append(found)
         if event in (Event.RUNAWAY_BOUND, Event.ASSERTION):
             self.stop("fault")
-        elif event not in (Event.EARLY_READ, Event.RACE, Event.POISON):
+        elif event not in (Event.EARLY_READ, *RACES, Event.POISON):
             self.limit[0] = min(self.limit[0], self.ticks[0] + _GRACE)
 
     def allocate(self, site: int) -> int:
         alloc = self.code.nodes[site]
         assert isinstance(alloc, n.Alloc)
         shape = tuple(max(0, x) for x in self.scratch[: len(alloc.shape)])
-        block = Allocation(alloc.block.name, alloc.dtype, shape, alloc.kind, site)
+        block = Allocation(alloc.block.name, alloc.dtype, shape, alloc.kind, site, alloc.scope)
         handle = self.latest.get(site, 0)
         number = handle & 0xFFFFFFFF
         # A log's rows name their block by number, so a logged block keeps its shape.
@@ -183,7 +190,8 @@ class _Execution:
             self.memories.append(self.memories[0])
         if prod(shape) * block.width > self.most_bytes or number >= _MOST_BLOCKS:
             raise MemoryError
-        memory = Memory(block, min(block.width, self.code.grain[alloc.block]))
+        grain = min(block.width, self.code.grain[alloc.block])
+        memory = Memory(block, grain, alloc.block in self.code.kernels.blocks)
         if alloc.kind == "argument":
             memory.fill(self.arrays[block.name], self.states[block.name])
         elif alloc.content is not None:

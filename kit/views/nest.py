@@ -19,6 +19,8 @@ _FAULTS = {
     Event.OUTSIDE: "out of bounds",
     Event.FREED: "uses freed memory",
     Event.RACE: "races",
+    Event.UNORDERED: "races",
+    Event.DIVERGENCE: "only some threads come here",
     Event.UNDEFINED_CHOICE: "decides on an undefined value",
     Event.DIVISION: "divides by zero, or overflows",
     Event.ASSERTION: "does not hold",

@@ -93,6 +93,8 @@ class Replay:
         if not self.history or not time:
             return "before anything has run"
         trace, kind = self.history.trace, self.history.trace.site_at(time).kind
+        if kind == "barrier":
+            return f"wait at the barrier, {trace.where_at(time)}"
         if kind in ("read", "write"):
             what = self._access(self.history.at(time))
         else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.diagnosis.history import History
 from kit.nest.language import Array
-from kit.trace.record import Allocation, Event, Flag, Trace
+from kit.trace.record import RACES, Allocation, Flag, Trace
 
 _NEVER = np.iinfo("i4").max
 
@@ -156,7 +156,7 @@ def _timeline(history: History, name: str, blamed: bool) -> Timeline:
     if blamed:
         kinds[state & int(Flag.FREED) > 0] = Kind.FREED
         kinds[state & int(Flag.OUTSIDE) > 0] = Kind.OUTSIDE
-        races = [x.time for x in trace.incidents if x.event == Event.RACE]
+        races = [x.time for x in trace.incidents if x.event in RACES]
         kinds[np.isin(times, races)] = Kind.RACE
     block = next(x for x in trace.blocks[1:] if x.name == name)
     cells = history.rows["offset"][times] // block.width

@@ -3,8 +3,9 @@
 import pickle
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import tvm_ffi
 from tvm import s_tir, te, tirx
 
 from kit.compilers import (
+    NotRun,
     Parameter,
     Plan,
     Refused,
@@ -24,14 +26,18 @@ from kit.compilers import (
     numbered,
     within_recursion_limit,
 )
-from kit.compilers.tvm import calls, layout, live, machine, promises, steps
+from kit.compilers.tvm import calls, emulation, gpu, layout, live, machine, promises, steps
+from kit.compilers.tvm.kernels import KernelTranslator
 from kit.compilers.tvm.lines import Lines, source_of
 from kit.compilers.tvm.signature import entry_of, find, is_buffer, signature, symbol
 from kit.compilers.tvm.translate import translate
 from kit.compilers.tvm.watch import Compilation
 from kit.errors import KitError
 from kit.experiment import Experiment
-from kit.nest.language import Array, Body
+from kit.nest.intervals import accesses
+from kit.nest.language import Array, Body, Unsupported
+from kit.nest.threads import split
+from kit.sandbox import Limits
 from kit.script import Functions, Option, Script
 
 _WHOLE = Step("schedule", "schedule(sch)", "its trace does not replay, so it counts as one step")
@@ -52,6 +58,7 @@ class Payload:
     options: Mapping[str, Option]
     file: str  # the one that Plan.source is the text of
     context: Mapping[str, Any]  # the arguments of the PassContext in which it is compiled
+    limits: Limits
 
 
 def plan(
@@ -89,7 +96,7 @@ def plan(
     file, source = source_of(module[entry], functions, experiment.script)
     payload = Payload(
         module, entry, target, annotated or (), whole, dict(recording.intrinsics),
-        passes, functions.script, functions.options, file, observed.context,
+        passes, functions.script, functions.options, file, observed.context, experiment.limits,
     )  # fmt: skip
     version = str(tvm.__version__)
     in_cell = file in experiment.script.cells and not Path(file).is_file()
@@ -103,6 +110,8 @@ def plan(
 def _as_observed(compiled: Compilation) -> dict[str, Any] | str:
     """The script's own target, as far as it is one for this machine."""
     own = {k: x for k, x in compiled.target.items() if k not in ("kind", "tag", "mtriple")}
+    if gpu.device(compiled.target):
+        return {"kind": compiled.target["kind"], **own}
     return {"kind": "llvm", **own} if own and compiled.target["kind"] == "llvm" else "llvm"
 
 
@@ -143,8 +152,11 @@ def build(plan: Plan, steps: Sequence[str]) -> "Build":
 
 
 class Stage:
-    def __init__(self, plan: Plan, payload: Payload, module: Any) -> None:
+    def __init__(
+        self, plan: Plan, payload: Payload, module: Any, target: Any, synchronized: bool = False
+    ) -> None:
         self.plan, self.payload, self.module = plan, payload, module
+        self.target, self.synchronized = target, synchronized
 
     def text(self) -> str:
         alone = len(self.module.functions) == 1
@@ -157,7 +169,12 @@ class Stage:
     @within_recursion_limit()
     def _nest(self) -> Body:
         promises = isinstance(self, Build)  # lowering has no more use for them
-        return translate(self.module, self.payload.entry, self.plan, self._lines, promises)
+        return self._translate(promises)
+
+    def _translate(self, promises: bool, backwards: Any = None) -> Body:
+        device, entry = gpu.device(self.target), self.payload.entry
+        kind = partial(KernelTranslator, device, self.synchronized) if device else None
+        return translate(self.module, entry, self.plan, self._lines, promises, backwards, kind)
 
     @cached_property
     def _lines(self) -> Lines:
@@ -166,7 +183,7 @@ class Stage:
 
 class Build(Stage):
     def __init__(self, plan: Plan, payload: Payload, wanted: Sequence[str]) -> None:
-        super().__init__(plan, payload, payload.module)
+        super().__init__(plan, payload, payload.module, payload.target)
         self.dropped: Mapping[str, str] = {}
         self.recipe: list[str] = []
         self.relaid: list[layout.Change] = []
@@ -184,6 +201,7 @@ class Build(Stage):
             self.module[payload.entry] = layout.undone(self.module[payload.entry], change)
         if wanted:
             _require_same_signature(plan, self.module[payload.entry].params)
+        self.target = gpu.target(self.module, payload.target, len(wanted) == len(plan.steps))
 
     def _schedule(self, wanted: Sequence[str]) -> None:
         live.register(self.payload.intrinsics)
@@ -201,7 +219,9 @@ class Build(Stage):
 
     def _apply(self, step: str, function: Any) -> None:
         try:
-            module = function(self.module.clone())
+            # Passes that schedule for a GPU ask the context which one.
+            with tvm.target.Target(self.target) if gpu.device(self.target) else nullcontext():
+                module = function(self.module.clone())
         except Exception as error:
             raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
             script = self.payload.script
@@ -216,50 +236,88 @@ class Build(Stage):
 
     @cached_property
     def _compiled(self) -> machine.Compiled:
-        return machine.compile_module(self.module, self.payload.target, self.payload.context)
+        return machine.compile_module(self.module, self.target, self.payload.context)
+
+    @cached_property
+    def _passes(self) -> list[tuple[str, Any]]:
+        """A program that is only partly bound can be traced, which shows the first faulty bind."""
+        try:
+            return self._compiled.passes
+        except Refused as error:
+            if not gpu.device(self.target) or "Memory verification" not in str(error):
+                raise
+        return machine.compile_unverified(self.module, self.target, self.payload.context)
 
     @cached_property
     def _lowering(self) -> list[tuple[str, Stage]]:
         names, stages, before = [], [], _bodies(self.module)
-        for name, module in self._compiled.passes:
-            if not tvm_ffi.structural_equal(before, after := _bodies(module)):
+        # ThreadSync runs once for each scope. From then on, a barrier that is not there is missing.
+        syncs = [k for k, (name, _) in enumerate(self._passes) if name == "ThreadSync"]
+        synced = max(syncs, default=len(self._passes) - 1) if gpu.device(self.target) else None
+        for k, (name, module) in enumerate(self._passes):
+            if synced and k in syncs[:-1]:
+                continue
+            if not tvm_ffi.structural_equal(before, after := _bodies(module)) or k == synced:
                 names.append(name)
-                stages.append(Stage(self.plan, self.payload, module))
+                explicit = synced is not None and k >= synced
+                stages.append(Stage(self.plan, self.payload, module, self.target, explicit))
             before = after
         return list(zip(numbered(names), stages, strict=True))
 
     @cached_property
     def _function(self) -> Any:
-        machine.check_runnable(self.payload.target)
+        machine.check_runnable(self.target)
         return machine.load(self._compiled, symbol(self.payload.module[self.payload.entry]))
 
     def lowering(self) -> Sequence[tuple[str, Stage]]:
         return self._lowering
 
     def compile(self) -> None:
-        _ = self._function
+        if not (device := gpu.device(self.target)):
+            _ = self._function
+            return
+        if self.relaid:
+            raise NotRun("a parameter has a new layout")
+        count, text = 0, self._kernels
+        with suppress(Unsupported):
+            count = accesses(split(self._lowering[-1][1].nest()))
+        emulation.check_runnable(device, text, count)
+
+    @cached_property
+    def _kernels(self) -> str:
+        return "".join(str(x.inspect_source()) for x in self._compiled.executable.mod.imports)
 
     def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
+        if gpu.device(self.target):
+            self.compile()
+            last, own = self._passes[-1][1], self.payload
+            yield from emulation.runs(
+                self._kernels, last, own.entry, self.plan.parameters, sets, own.limits
+            )
+            return
         function = self._function
         sizes = machine.workspaces(self._compiled.passes[-1][1], self.plan.settings)
         for arrays in sets:
             yield machine.run(function, self.plan.parameters, arrays, sizes)
 
     def unoptimised(self) -> "Build":
-        target = self.payload.target
+        if gpu.device(target := self.target):
+            return self
         plain = {**({"kind": target} if isinstance(target, str) else target), "opt-level": 0}
         return Build(self.plan, replace(self.payload, module=self.module, target=plain), ())
 
     def reorderings(self) -> Iterator[Reordering]:
         entry = self.payload.entry
         for free in promises.free_orders(self.module[entry]):
-            nest = translate(self.module, entry, self.plan, self._lines, backwards=free.loop)
+            nest = self._translate(False, free.loop)
             line = self._lines.of(free.loop)
             where = f" (the loop on line {line})" if line else ""
             yield Reordering(nest, free.promise and free.promise + where)
 
     def code(self) -> str:
         try:
+            if gpu.device(self.target):
+                return self._kernels
             return str(machine.compile_module(self.module, "c").executable.mod.inspect_source())
         except Refused:
             return ""
@@ -267,7 +325,7 @@ class Build(Stage):
     def commands(self) -> str:
         options = ", ".join(f"{k}={v!r}" for k, v in self.payload.options.items())
         lines = [f"mod = program()  # with {options}" if options else "mod = program()"]
-        lines += [*self.recipe, f"tvm.compile(mod, target={self.payload.target!r})"]
+        lines += [*self.recipe, f"tvm.compile(mod, target={self.target!r})"]
         if context := ", ".join(f"{k}={v!r}" for k, v in self.payload.context.items()):
             lines[-1] = f"with tvm.transform.PassContext({context}):\n    {lines[-1]}"
         return "\n".join(lines)

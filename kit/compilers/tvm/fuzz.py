@@ -10,21 +10,32 @@ from typing import Any
 import numpy as np
 import tvm
 
+from kit.compilers import NotRun
 from kit.compilers.poison import poison
+from kit.compilers.tvm import emulation, fuzz_gpu, gpu, oclgrind
 from kit.compilers.tvm.signature import find
 from kit.compilers.tvm.standalone import schedule_text
+from kit.errors import KitError
 
 _SHARED = 6  # schedules of one program, which is compiled once for them all
 
 
-def trials(seed: int, release: None, numbers: range) -> Iterator[str | bool]:
+def trials(seed: int, target: str | None, numbers: range) -> Iterator[str | bool]:
     """For each number: its script, if it compiles, and then whether its run is wrong."""
+    if target not in (None, gpu.DEFAULT):
+        raise KitError(f"a hunt runs each schedule, so its only --target is {gpu.DEFAULT}")
+    if target:
+        try:
+            emulation.check_runnable(gpu.DEVICES[target], "", 0)
+        except NotRun as why:
+            raise KitError(str(why)) from None
     for number in numbers:
         text = program_text(seed, number // _SHARED)
         function, plain = _unscheduled(text)
-        sch = random_schedule(function, Random(f"schedule {seed} {number}"))
+        schedule = fuzz_gpu.random_schedule if target else random_schedule
         try:
-            compiled = tvm.compile(sch.mod, "llvm").jit()["main"]
+            sch = schedule(function, Random(f"schedule {seed} {number}"))
+            compiled = _emulated(sch.mod) if target else tvm.compile(sch.mod, "llvm").jit()["main"]
         except Exception:  # a refusal is no miscompile
             yield False
             continue
@@ -45,11 +56,22 @@ def _unscheduled(text: str) -> tuple[Any, Any]:
     return function, tvm.compile(function, "llvm").jit()["main"]
 
 
+def _emulated(module: Any) -> Callable[..., None]:
+    emulator = oclgrind.Emulator(*oclgrind.compile_for_opencl(module), "main")
+
+    def call(source: Any, result: Any) -> None:
+        if reports := emulator.run([source.numpy(), made := result.numpy()]):
+            raise RuntimeError(reports)
+        result.copyfrom(made)
+
+    return call
+
+
 def _run(function: Any, values: Any, shape: list[int]) -> bytes:
     out = tvm.runtime.tensor(poison(tuple(shape), "int32"))
     try:
         function(tvm.runtime.tensor(values), out)
-    except RuntimeError:
+    except (RuntimeError, oclgrind.EmulatorFailed):
         return b""
     return bytes(out.numpy().tobytes())
 

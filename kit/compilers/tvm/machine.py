@@ -16,6 +16,7 @@ from tvm import tirx
 from tvm.target import codegen
 
 from kit.compilers import Parameter, Refused, Run, Unrunnable, poison
+from kit.compilers.tvm import gpu
 from kit.compilers.tvm.calls import reason
 from kit.compilers.tvm.signature import evaluate, find
 from kit.errors import unknown
@@ -38,11 +39,13 @@ class Compiled:
 def target(cpu: str | None) -> dict[str, Any] | str:
     if cpu is None:
         return "llvm"
+    if device := gpu.device(cpu):
+        return dict(device.target)
     cpu = str(codegen.llvm_get_system_cpu()) if cpu == "native" else cpu
     if cpu not in (
         known := list(map(str, codegen.llvm_get_cpu_archlist(tvm.target.Target("llvm"))))
     ):
-        raise unknown("CPU", cpu, ["native", *known])
+        raise unknown("CPU or GPU target", cpu, [*gpu.DEVICES, "native", *known])
     return {"kind": "llvm", "mcpu": cpu}
 
 
@@ -82,6 +85,20 @@ def compile_module(
         raise
     except Exception as error:
         raise Refused(reason(error)) from None
+
+
+def compile_unverified(module: Any, chosen: Any, context: Mapping[str, Any]) -> list[Any]:
+    """The passes for a GPU, although the host still does some of the work, which TVM refuses."""
+    passes: list[tuple[str, Any]] = []
+    disabled = [*context.get("disabled_pass", ()), "tirx.VerifyMemory"]
+    watched = {**context, "disabled_pass": disabled, "instruments": [_Watcher(passes)]}
+    try:
+        with tvm.transform.PassContext(**watched):
+            tvm.compile(module.clone(), tvm.target.Target(chosen))
+    except RuntimeError as error:
+        if not passes or passes[-1][0] != "SplitHostDevice":
+            raise Refused(reason(error)) from None
+    return passes
 
 
 def load(compiled: Compiled, symbol: str) -> Any:

@@ -11,6 +11,7 @@ from tvm import ir, s_tir, tirx
 from tvm_ffi import structural_equal
 
 from kit.compilers.tvm.expressions import key
+from kit.compilers.tvm.gpu import axis_of
 from kit.compilers.tvm.signature import find
 
 _COMMUTING = (tirx.Add, tirx.Mul, tirx.Min, tirx.Max, tirx.And, tirx.Or)
@@ -25,7 +26,7 @@ class FreeOrder:
 
 def free_orders(function: Any) -> Iterator[FreeOrder]:
     for loop in find(function.body, tirx.For):
-        if loop.step is not None:
+        if loop.step is not None or "Idx" in axis_of(loop):  # the tracer sees threads race
             continue
         if loop.kind == tirx.ForKind.VECTORIZED and not _plainly_independent(
             loop.body, loop.loop_var

@@ -23,7 +23,9 @@ from kit.errors import KitError, describe_exit
 from kit.sandbox.messages import heartbeat
 from kit.script import Script
 
-_MORE_STEPS = re.compile(r"Schedule\(|\btransform\b|PassContext|mcpu|mattr")
+_MORE_STEPS = re.compile(
+    r"Schedule\(|\btransform\b|PassContext|mcpu|mattr|cuda|opencl|metal|webgpu"
+)
 
 
 def rehearse(script: Script, seconds: float) -> tuple[list[Candidate], str]:
@@ -86,7 +88,7 @@ def _perform(script: Script, send: Callable[[Any], None]) -> str:
                 return ""
             if isinstance(error, TypeError | ValueError):  # the arguments do not fit
                 raise
-        elif isinstance(error, SystemExit) and not error.code:
+        elif (isinstance(error, SystemExit) and not error.code) or watcher.wants_gpu:
             return ""
         elif not (watcher.has_run and _is_deliberate(script, error)):
             raise

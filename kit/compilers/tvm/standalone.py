@@ -14,7 +14,7 @@ import tvm
 import tvm_ffi
 
 from kit.compilers import Plan
-from kit.compilers.tvm import backend, excerpt
+from kit.compilers.tvm import backend, excerpt, gpu
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.script import Script
@@ -51,11 +51,10 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
             text = missing + "\n\n" * (not parts[0]) + text
         off = tuple(x for x in payload.passes if own_passes and x not in steps)
         script = Script("program.py", text)
-        cpu = experiment.target or (
-            None if isinstance(payload.target, str) else payload.target.get("mcpu")
-        )
+        own = {} if isinstance(payload.target, str) else payload.target
+        target = experiment.target or own.get("kind" if gpu.device(payload.target) else "mcpu")
         return replace(
-            experiment, script=script, without=off, options=dict(plan.settings), target=cpu
+            experiment, script=script, without=off, options=dict(plan.settings), target=target
         )
 
     for program in _printed(payload.module):

@@ -31,10 +31,17 @@ class _Exit:
 
 
 def translate(
-    module: Any, entry: str, plan: Plan, lines: Lines, promises: bool = False, backwards: Any = None
+    module: Any,
+    entry: str,
+    plan: Plan,
+    lines: Lines,
+    promises: bool = False,
+    backwards: Any = None,
+    kind: Callable[..., "Translator"] | None = None,
 ) -> n.Body:
     """`backwards` is a loop to run in the opposite order."""
-    translator, function = _Translator(module, plan, lines, promises, backwards), module[entry]
+    translator = (kind or Translator)(module, plan, lines, promises, backwards)
+    function = module[entry]
     if len(function.params) != len(plan.parameters):
         raise n.Unsupported("a step that changes the function's parameters")
     sizes = size_names(function)
@@ -44,7 +51,7 @@ def translate(
     return tuple(translator.statements)
 
 
-class _Translator(Expressions):
+class Translator(Expressions):
     def __init__(
         self, module: Any, plan: Plan, lines: Lines, promises: bool, backwards: Any
     ) -> None:
@@ -95,8 +102,12 @@ class _Translator(Expressions):
         # Padded rows take more room than the shape says.
         shape = (times(view.shape[0], view.strides[0]),) if buffer.ty.strides else view.shape
         line = self.lines.of(buffer) or self.lines.named.get(block.name, self.line)
-        self.add(n.Alloc(block, view.dtype, shape, "scoped", line=line))
+        self.add(n.Alloc(block, view.dtype, shape, "scoped", scope=self.scope(buffer), line=line))
         self.allocations.append(view)
+
+    def scope(self, buffer: Any) -> n.Scope:
+        """A CPU has one kind of memory."""
+        return "global"
 
     def match_buffer(self, buffer: Any, region: Any) -> None:
         source = self.view(region.source)

@@ -15,7 +15,7 @@ import tvm_ffi
 from tvm import s_tir, tirx
 from tvm.ir.transform import PassContext
 
-from kit.compilers.tvm import calls
+from kit.compilers.tvm import calls, gpu
 from kit.nest.language import Array
 
 
@@ -101,6 +101,7 @@ class Watcher:
         self.failed: dict[BaseException, Busy] = {}  # errors that came out of TVM
         self.inside = False  # of TVM, whose own passes are no steps
         self.has_run = False
+        self.wants_gpu = False  # it has compiled for one, so from here on it cannot work
 
     def install(self) -> None:
         for method in calls.STEPS:
@@ -110,6 +111,11 @@ class Watcher:
         self._patch(PassContext, "__init__", self._context)
         self._patch(tvm.transform.Pass, "__call__", self._pass)
         self._patch(tirx, "build", self._build)  # tvm.compile and tvm.build call it
+        # A script for a GPU gets as far as compiling, and its arrays stay on the CPU.
+        tvm.runtime.Device.exist = property(lambda device: True)
+        tvm.runtime.Device.sync = lambda device, stream=None: None
+        for home in (tvm.runtime, tvm.runtime._tensor):
+            self._patch(home, "empty", _on_cpu)
         for home in (tirx.transform, s_tir.transform):
             for name, maker in list(vars(home).items()):
                 if inspect.isfunction(maker) and name[0].isupper():
@@ -208,8 +214,9 @@ class Watcher:
                 return name
         if one not in self.made and (kind := self.namespace.get(name := str(one.info.name))):
             with suppress(TypeError):
-                inspect.signature(kind).bind()
-                return f"{name}()"
+                (takes := inspect.signature(kind)).bind()
+                if all(x.kind != x.VAR_POSITIONAL for x in takes.parameters.values()):
+                    return f"{name}()"
         return str(self.made.get(one, ""))
 
     def _pass(self, original: Any, one: Any, mod: Any) -> Any:
@@ -225,13 +232,14 @@ class Watcher:
         with self._busy(replace(start, passes=(*start.passes, step))):
             made = original(one, mod)
         passes = (*start.passes, replace(step, after=made.clone()))
-        self._note(replace(start, passes=passes, compiled=None))
+        meant = _plain(tvm.target.Target.current() or "llvm")  # if it schedules for a GPU
+        compiled = Compilation(meant, {}, False) if gpu.device(meant) else None
+        self._note(replace(start, passes=passes, compiled=compiled))
         return made
 
     def _build(self, original: Any, mod: Any, target: Any = None, pipeline: Any = "default") -> Any:
-        exported = tvm.target.Target(target or tvm.target.Target.current() or "llvm").export()
-        plain: dict[str, Any] = {str(k): x for k, x in exported.items() if isinstance(x, str | int)}
-        plain |= {"mattr": list(map(str, exported["mattr"]))} if "mattr" in exported else {}
+        plain = _plain(target or tvm.target.Target.current() or "llvm")
+        self.wants_gpu |= _is_gpu(plain)
         context = self.made.get(PassContext.current(), {})
         compiled = Compilation(plain, context, pipeline not in (None, "default"))
         candidate = self._note(replace(self._leading_to(mod), compiled=compiled))
@@ -243,8 +251,10 @@ class Watcher:
             arrays = tuple(np.array(x.numpy() if hasattr(x, "numpy") else x) for x in args)
             assert candidate.compiled
             candidate = replace(candidate, compiled=replace(candidate.compiled, arguments=arrays))
-        self.has_run = True
         self.send(candidate)
+        if candidate.compiled and _is_gpu(candidate.compiled.target):
+            return None
+        self.has_run = True
         with self._busy(replace(candidate, compiled=None), running=True):
             return function(*args)
 
@@ -271,6 +281,20 @@ class _Compiled:
 
     def __tvm_ffi_object__(self) -> Any:
         return self._inner
+
+
+def _plain(target: Any) -> dict[str, Any]:
+    exported = tvm.target.Target(target).export()
+    plain: dict[str, Any] = {str(k): x for k, x in exported.items() if isinstance(x, str | int)}
+    return plain | ({"mattr": list(map(str, exported["mattr"]))} if "mattr" in exported else {})
+
+
+def _is_gpu(target: Mapping[str, Any]) -> bool:
+    return "gpu" in tvm.target.Target(target).keys
+
+
+def _on_cpu(original: Any, shape: Any, dtype: Any = "float32", *_: Any, **__: Any) -> Any:
+    return original(shape, dtype)
 
 
 def _enabled(one: Any) -> bool:

@@ -12,7 +12,7 @@ from tvm import tirx
 from tvm.script import tirx as T
 
 from kit.compilers import numbered
-from kit.compilers.tvm import excerpt
+from kit.compilers.tvm import excerpt, gpu
 from kit.compilers.tvm.calls import is_step
 from kit.compilers.tvm.live import register
 from kit.compilers.tvm.rehearsal import rehearse
@@ -157,7 +157,8 @@ def _passes_text(passes: Sequence[Pass]) -> str:
 def _notes(chosen: Candidate, symptom: str) -> Iterator[str]:
     if symptom:
         yield f"{symptom} The kit compares with the source, and not with what the script expects."
-    if chosen.compiled and (kind := chosen.compiled.target["kind"]) != "llvm":
-        yield f"The script compiles for {kind}, and the kit for llvm."
+    if chosen.compiled and (kind := chosen.compiled.target["kind"]) not in ("llvm", *gpu.DEVICES):
+        ours = gpu.DEFAULT if chosen.result and gpu.binds_threads(chosen.result) else "llvm"
+        yield f"The script compiles for {kind}, and the kit for {ours}."
     if chosen.compiled and chosen.compiled.own_pipeline:
         yield "The script compiles with a pipeline of its own, and the kit with TVM's default."
