@@ -1,6 +1,7 @@
 """GPU schedules, random ones and dlight's: does Oclgrind contradict a verdict, or the trace?
 
-Prints each that it does, and then the table. Exits with 1 if there is any.
+Prints each that it does, and then the table. Exits with 1 if a verdict is contradicted, or if
+Oclgrind ran fewer than half.
 """
 
 import os
@@ -181,7 +182,7 @@ def main() -> int:
         if x.contradicted or x.trace_misses or x.verdict == Verdict.UNDECIDED:
             tqdm.write(f"{x.name}: {x.verdict}; Oclgrind alone shows {x.seen or 'no result'}")
     print(*table(done), sep="\n")
-    return int(any(x.contradicted for x in done))
+    return int(any(x.contradicted for x in done) or 2 * sum(not x.seen for x in done) > len(done))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,10 @@ def random_schedule(function: Any, random: Random) -> Any:
 
 class _Scheduler:
     def __init__(self, function: Any, random: Random) -> None:
-        self.sch, self.random = tvm.s_tir.Schedule(function, 1, error_render_level="none"), random
+        self.sch, self.random = (
+            tvm.s_tir.Schedule(function, seed=1, error_render_level="none"),
+            random,
+        )
         self.threads = {"threadIdx.x": random.choice([2, 2, 3, 4, 4, 8])}
         if random.random() < 0.4:
             self.threads["threadIdx.y"] = random.choice([2, 2, 3])

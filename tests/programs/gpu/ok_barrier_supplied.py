@@ -5,7 +5,7 @@ from tvm.script import tirx as T
 def program():
     @T.prim_func(s_tir=True)
     def main(A: T.Buffer((2, 4), "int32"), C: T.Buffer((2, 4), "int32")):
-        for b in T.thread_binding(1, thread="blockIdx.x"):
+        for _b in T.thread_binding(1, thread="blockIdx.x"):
             for row in range(2):
                 with T.sblock("round"):
                     S = T.sblock_alloc_buffer((4,), "int32", scope="shared")

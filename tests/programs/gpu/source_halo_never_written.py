@@ -5,7 +5,7 @@ from tvm.script import tirx as T
 def program():
     @T.prim_func(s_tir=True)
     def main(A: T.Buffer((5,), "int32"), C: T.Buffer((4,), "int32")):
-        for b in T.thread_binding(1, thread="blockIdx.x"):
+        for _b in T.thread_binding(1, thread="blockIdx.x"):
             with T.sblock("tile"):
                 S = T.sblock_alloc_buffer((5,), "int32", scope="shared")
                 for t in T.thread_binding(4, thread="threadIdx.x"):
