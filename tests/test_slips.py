@@ -45,6 +45,9 @@ SLIPS += [(SCHEDULE.replace(a, b) + call, *rest) for a, b, *rest in IN_SCHEDULES
 SLIPS += [(SCHEDULE.replace("split", "spilt") + "kit.check(double, schedule)", 3, "spilt")]
 
 
+SLIPS += [("def f(n):\n    return np.ones(4)[n / 2]\nf(2)", 2, "Divide with //")]
+
+
 @pytest.fixture(scope="module")
 def outputs():
     cells = [v4.new_code_cell(x) for x in (START, *(source for source, *_ in SLIPS))]

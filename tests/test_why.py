@@ -66,3 +66,12 @@ def test_no_message_quotes_stale_memory():
     assert output.undefined.tolist() == output.differs.tolist()
     assert "print#1[1]: expected 21, got undefined" in str(report)
     assert not [x for x in output.got[output.differs] if abs(x) > 99 and str(x) in str(report)]
+
+
+def test_a_mistake_after_the_last_traced_stage_has_no_compiled_history():
+    told = kit.check("long-mask").why()
+    assert (told.compiled, told.parting.endswith("wrong in the real run.")) == ((), True)
+
+
+def test_the_copy_of_an_empty_tensor_is_no_early_read():
+    assert kit.check("swapped-outputs").trace().early_reads == 0

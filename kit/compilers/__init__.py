@@ -105,6 +105,7 @@ class Step:
     note: str = ""  # a caveat for the report
     misuse: str = ""  # a sentence, if its documentation leaves to the caller what goes wrong here
     unchecked: str = ""  # a sentence, if the kit could not see a mistake of this step
+    traced: bool = True  # if not, its stage has the nest of the stage before
     within: str = ""  # the pass of which it is one operation; the public names speak of that
 
 

@@ -13,6 +13,9 @@ from kit.evidence.records import Cause
 from kit.trace.record import Flag
 from kit.words import bracketed, listed, show
 
+ONLY_IN_RUN = Divergence(
+    None, "It is right in the last stage that the kit can trace, and wrong in the real run."
+)
 UNLOGGED = Divergence(None, "The trace is too long to log, so the cause is not known.")
 _MOST_STORES = 10_000
 

@@ -78,6 +78,8 @@ def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
         wrong = not alone and len(values) > 1
     if wrong:
         found = _diverge(d, stage, theirs, ours, traced, (name, flat))
+    elif not alone and _differs(d.outputs.get(name), flat):
+        found, compiled = divergence.ONLY_IN_RUN, None
     else:
         found = divergence.of_right_cell(label, source, compiled)
     told = why.tell(label, source, compiled, "" if alone else stage.name, found)

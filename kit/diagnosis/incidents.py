@@ -33,7 +33,7 @@ def describe(trace: Trace, fault: Incident, history: History | None = None) -> D
         case Event.FREED:
             freed, made = trace.sites[fault.other], trace.sites[block.site]
             if freed.line and freed.line == made.line:  # what a step adds takes an old line
-                rest = f"the dealloc. That and the allocation were both made for line {made.line}"
+                rest = f"the dealloc. A pass added it, and the allocation, for line {made.line}"
             else:
                 rest = f"the dealloc{_line(freed)}, which ended the allocation made"
                 rest += _line(made) or " by a step"

@@ -235,7 +235,17 @@ class Trace:
 
     @property
     def early_reads(self) -> int:
-        return sum(x.count for x in self.incidents if x.event == Event.EARLY_READ)
+        return sum(x.count for x in self.mishaps if x.event == Event.EARLY_READ)
+
+    @property
+    def mishaps(self) -> list[Incident]:
+        """The incidents, less the reads of blank blocks."""
+        early = Event.EARLY_READ
+        return [x for x in self.incidents if x.event != early or not self.is_blank(x.block)]
+
+    def is_blank(self, block: int) -> bool:
+        """Whether it starts with an undefined value that may be copied, as tensor.empty does."""
+        return bool(self.sites[self.blocks[block].site].why)
 
     def first(self, event: Event) -> Incident | None:
         return next((x for x in self.incidents if x.event == event), None)

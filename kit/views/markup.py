@@ -62,9 +62,14 @@ def verdict(d: Diagnosis) -> tuple[str, str]:
     sentences, mistake = list(summary.explanation(d)), explain.mistake(d)
     cut = sentences.index(mistake.sentence) + 1 if mistake and mistake.sentence in sentences else 1
     cause = f'<span class="kit-cause">{explain.cause(d)}</span> ' if explain.cause(d) else ""
-    lead, rest = " ".join([summary.drift(d), *sentences[:cut]]), " ".join(sentences[cut:])
-    more = f'<p class="kit-more">{_prose(rest)}</p>' if rest else ""
+    lead = " ".join([summary.drift(d), *sentences[:cut]])
+    more = "".join(f'<p class="kit-more">{_prose(x)}</p>' for x in sentences[cut:])
     return banner(d.verdict, summary.headline(d), cause + _prose(lead)), more
+
+
+def _lines(text: str) -> list[str]:
+    """As a compiler counts them. `splitlines` would also break at a form feed."""
+    return text.removesuffix("\n").split("\n")
 
 
 def _prose(text: str) -> str:
@@ -140,9 +145,9 @@ def uncommented(text: str, lexer: str) -> str:
 @lru_cache(64)
 def code(text: str, lexer: str, before: str | None = None, numbered: bool = False) -> str:
     """With `before`, new lines are marked + and those that went are marked −."""
-    lines = text.splitlines()[:_LONGEST]
+    lines = _lines(text)[:_LONGEST]
     coloured = highlight("\n".join(lines), _lexer(lexer), HtmlFormatter(nowrap=True)).split("\n")
-    old = lines if before is None else before.splitlines()[:_LONGEST]
+    old = lines if before is None else _lines(before)[:_LONGEST]
     matcher = SequenceMatcher(None, [x.strip() for x in old], [x.strip() for x in lines], False)
     rows = []
     for tag, a, b, start, end in matcher.get_opcodes():
@@ -153,7 +158,7 @@ def code(text: str, lexer: str, before: str | None = None, numbered: bool = Fals
             f'<div class="{kind}"><i>{k + 1 if numbered else sign}</i>{coloured[k]}</div>'
             for k in range(start, end)
         ]
-    if rest := len(text.splitlines()) - len(lines):
+    if rest := len(_lines(text)) - len(lines):
         rows.append(f"<div><i></i>and {rest} more lines</div>")
     return f'<div class="kit-code">{"".join(rows)}</div>'
 

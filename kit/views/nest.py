@@ -57,7 +57,7 @@ def listing(recording: Recording, before: Recording | None, blamed: bool = True)
     if rest := len(recording.rows[_MOST:]):
         rows.append(Row(0, "other", f"and {rest} more lines"))
     trace = recording.traced.trace if recording.traced and blamed else None
-    events = {trace.sites[x.site].key: x.event for x in trace.incidents} if trace else {}
+    events = {trace.sites[x.site].key: x.event for x in trace.mishaps} if trace else {}
     faults = [next((_FAULTS[events[k]] for k in x.keys if k in events), "") for x in rows]
     title = "The source" if recording.name == "source" else f"After {recording.name}"
     if before and before.rows:

@@ -104,7 +104,10 @@ class Replay:
 
     def listing(self) -> nest.Listing:
         before = stages.recording(self.d, self.before) if self.before else None
-        return nest.listing(stages.recording(self.d, self.stage), before, self.blamed)
+        listing = nest.listing(stages.recording(self.d, self.stage), before, self.blamed)
+        if any(x.name == self.stage.name and not x.traced for x in self.d.base.plan.steps):
+            return replace(listing, title=f"{self.stage.name} is not traced. Before it:")
+        return listing
 
     def accesses(self, names: list[str], time: int) -> Scene:
         return accesses.accesses(self.line(names[0]), time) if names else message(self.problem)

@@ -151,14 +151,15 @@ def _timeline(history: History, name: str, blamed: bool) -> Timeline:
     trace, writes = history.trace, history.times(name, "write")
     times = np.sort(np.concatenate([history.times(name, "read"), writes]), kind="stable")
     state = history.rows["head"][times].astype("u1")
-    kinds = np.where(state & int(Flag.PRESENT) | (not blamed), Kind.READ, Kind.EARLY).astype("i1")
+    number, block = next(x for x in enumerate(trace.blocks) if x[0] and x[1].name == name)
+    harmless = not blamed or trace.is_blank(number)
+    kinds = np.where(state & int(Flag.PRESENT) | harmless, Kind.READ, Kind.EARLY).astype("i1")
     kinds[np.searchsorted(times, writes)] = Kind.WRITE
     if blamed:
         kinds[state & int(Flag.FREED) > 0] = Kind.FREED
         kinds[state & int(Flag.OUTSIDE) > 0] = Kind.OUTSIDE
         races = [x.time for x in trace.incidents if x.event in RACES]
         kinds[np.isin(times, races)] = Kind.RACE
-    block = next(x for x in trace.blocks[1:] if x.name == name)
     cells = history.rows["offset"][times] // block.width
     # A buffer that goes out of scope keeps showing its last contents.
     frees = history.times(name, "free") if block.kind == "heap" else times[:0]

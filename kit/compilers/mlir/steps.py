@@ -53,14 +53,14 @@ def describe(
         )
     steps: list[Step] = []
     for position, (name, each) in enumerate(zip(numbered(names), passes, strict=True)):
-        note = ""
+        note, traced = "", position < lowering.traceable(names)
         if _shared(each, own):
             note = "not checked, since the kit itself needs that to trace the source"
-        elif position >= lowering.traceable(names):
+        elif not traced:
             note = "checked by runs alone, since the tracer stops before the lowering to LLVM"
         script = scripts.by_pass.get(name, {})
         inside = [Step(k, x.text, note, within=name) for k, x in script.items()]
-        steps += inside or [Step(name, each.text, note, unchecked=unchecked)]
+        steps += inside or [Step(name, each.text, note, unchecked=unchecked, traced=traced)]
     return tuple(steps)
 
 
