@@ -74,8 +74,8 @@ def walk(e: Expr) -> Iterator[Expr]:
         yield from walk(arg)
 
 
-def evaluate(program: Program, inputs: Mapping[str, Array]) -> Array:
-    """Each stage is computed in 64 bits, and then stored in its own type."""
+def evaluate(program: Program, inputs: Mapping[str, Array], rounded: bool = True) -> Array:
+    """Each stage is computed in 64 bits, and if `rounded`, stored in its own type."""
     wide = "int64" if program.dtype == "int32" else "float64"
     arrays = {name: inputs[name].astype(wide) for name, _ in program.inputs}
     for stage in program.stages:
@@ -89,9 +89,8 @@ def evaluate(program: Program, inputs: Mapping[str, Array]) -> Array:
             values = reduce(values, axis=-1) if reduce else values
             values += stage.span[0] if stage.reducer == "argmax" else 0
             stored = program.type_of(stage)
-            arrays[stage.name] = values.astype(stored).astype(
-                "int64" if stored == "int32" else wide
-            )
+            values = values.astype(stored) if rounded or stored == "int32" else values
+            arrays[stage.name] = values.astype("int64" if stored == "int32" else wide)
     return arrays[program.stages[-1].name]
 
 

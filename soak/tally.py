@@ -11,7 +11,9 @@ _ACCUSING = (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT)
 
 def is_false_accusation(x: Trial) -> bool:
     """Every source is right, so blaming one is always false."""
-    wrongly = x.verdict == Verdict.MISCOMPILED and not x.changed and not x.confirmed
+    wrongly = x.verdict == Verdict.MISCOMPILED and not (
+        x.changed or x.confirmed or x.rounds_otherwise
+    )
     return wrongly or x.verdict == Verdict.SOURCE_AT_FAULT
 
 
@@ -25,7 +27,7 @@ def is_undecided(x: Trial) -> bool:
 
 
 def is_real_bug(x: Trial) -> bool:
-    return x.confirmed and not x.changed
+    return x.confirmed and not x.changed and not x.rounds_otherwise
 
 
 def table(trials: Sequence[Trial]) -> Iterator[str]:

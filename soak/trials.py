@@ -40,6 +40,7 @@ class Trial:
     changed: bool  # a planted mistake changes a result, by NumPy
     verdict: Verdict
     confirmed: bool  # the machine code's output is far from NumPy's, on the kit's inputs
+    rounds_otherwise: bool = False  # it is the same in exact arithmetic, so either verdict is true
 
 
 def drawn(seed: int) -> tuple[Program, list[tuple[str, Program]]]:
@@ -59,20 +60,25 @@ def compiler_of(seed: int) -> str:
 def trials(seed: int) -> list[Trial]:
     source, versions = drawn(seed)
     judged = (_on_tvm if compiler_of(seed) == "tvm" else _on_mlir)(seed)
-    return [
-        Trial(
-            seed,
-            compiler_of(seed),
-            source.dtype,
-            f"{source.family}, {name}",
-            name in programs.MISTAKES and _changes(seed, right, version, d),
-            d.verdict,
-            _is_confirmed(source, d),
+    made = []
+    for (name, version), right, d in zip(
+        [("real steps", source), *versions], [source, versions[0][1]] * 3, judged, strict=True
+    ):
+        planted = name in programs.MISTAKES
+        moved, changed = _effect(seed, right, version, d) if planted else (False, False)
+        made.append(
+            Trial(
+                seed,
+                compiler_of(seed),
+                source.dtype,
+                f"{source.family}, {name}",
+                changed,
+                d.verdict,
+                _is_confirmed(source, d),
+                rounds_otherwise=moved and not changed,
+            )
         )
-        for (name, version), right, d in zip(
-            [("real steps", source), *versions], [source, versions[0][1]] * 3, judged, strict=True
-        )
-    ]
+    return made
 
 
 def _on_tvm(seed: int) -> Iterator[Diagnosis]:
@@ -98,15 +104,21 @@ def _on_mlir(seed: int) -> Iterator[Diagnosis]:
         yield diagnose(Investigation(found.experiment, base))
 
 
-def _changes(seed: int, source: Program, version: Program, d: Diagnosis) -> bool:
-    """By more than one unit in the last place, on random inputs or on those that the kit shows."""
+def _effect(seed: int, source: Program, version: Program, d: Diagnosis) -> tuple[bool, bool]:
+    """Whether a result moves, and whether that is more than a matter of rounding."""
     random, kind = np.random.default_rng(seed), source.dtype
     draws = [
         {name: (random.normal(size=x) * scale).astype(kind) for name, x in source.inputs}
         for scale in np.resize([30, 3] if kind == "int32" else [3, 1], _DRAWS)
     ]
     draws += [d.base.sets[d.evidence.number]] if d.verdict == Verdict.MISCOMPILED else []
-    return any(_far(evaluate(source, x), evaluate(version, x), kind) for x in draws)
+    moved = False
+    for inputs in draws:
+        if _far(due := evaluate(source, inputs), got := evaluate(version, inputs), kind):
+            moved, exact = True, (evaluate(x, inputs, rounded=False) for x in (source, version))
+            if (np.isfinite(due) != np.isfinite(got)).any() or _far(*exact, dtype=kind):
+                return True, True
+    return moved, False
 
 
 def _is_confirmed(source: Program, d: Diagnosis) -> bool:

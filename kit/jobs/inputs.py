@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import partial
 
 import numpy as np
 
@@ -267,15 +266,15 @@ def _peaked(values: Array, number: int) -> Array:
 def _generated(parameter: Parameter, number: int, repeat: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
     random = _random(parameter, number + 1000 * repeat)
-    shaped = np.asarray if repeat else partial(_peaked, number=number)
     low, high, fractions = _RANGES[number]
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < (0.5, 0.8, 0.2)[number % 3])
-    if dtype.kind not in "iu" and fractions:
+    if dtype.kind not in "iu" and fractions and not repeat:  # rounding would blur a close choice
         scale = min(1.0, (30 if dtype.itemsize == 2 else 1e6) / max(-low, high))
         values = np.asarray(random.uniform(low * scale, high * scale, shape))
-        return np.asarray(shaped(values), dtype)
-    values = shaped(np.asarray(random.integers(low, high, shape, endpoint=True)))
+        return _peaked(values, number).astype(dtype)
+    values = np.asarray(random.integers(low, high, shape, endpoint=True))
+    values = values if repeat else _peaked(values, number)
     if dtype.kind == "u":
         values = abs(values)
     if dtype.itemsize == 8 and number == _HUGE_SET:
