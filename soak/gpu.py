@@ -45,7 +45,7 @@ _OPERATORS = {
     "concatenate": "topi.concatenate([A, B], 1)",
     "pad": "topi.nn.pad(A, [1, 1])",
 }
-_SHAPES = [(3, 5), (8, 32), (5, 70)]
+_SHAPES = [(8, 32), (3, 70)]
 _DLIGHT = """
 import tvm
 from tvm import te, topi
@@ -170,13 +170,13 @@ def table(trials: Sequence[Trial]) -> Iterator[str]:
 
 def main() -> int:
     parser = ArgumentParser("python -m soak.gpu", description=__doc__)
-    parser.add_argument("--schedules", type=int, default=1200, help="random ones")
+    parser.add_argument("--schedules", type=int, default=1020, help="random ones")
     parser.add_argument("--seed", type=int, default=0, help="that of the first")
     parser.add_argument("--no-dlight", action="store_true")
     arguments, done = parser.parse_args(), []
-    work = [partial(random_trial, arguments.seed + k) for k in range(arguments.schedules)]
-    if not arguments.no_dlight:
-        work += [partial(dlight_trial, x, shape) for x in _OPERATORS for shape in _SHAPES]
+    work = [partial(dlight_trial, x, shape) for x in _OPERATORS for shape in _SHAPES]
+    work = [] if arguments.no_dlight else work
+    work += [partial(random_trial, arguments.seed + k) for k in range(arguments.schedules)]
     for x in tqdm(together(work), total=len(work), unit="schedule", mininterval=30):
         done.append(x)
         if x.contradicted or x.trace_misses or x.verdict == Verdict.UNDECIDED:

@@ -188,6 +188,7 @@ class Run:
     died: str = ""  # how, if it did not finish
     emulator: str = ""  # a noun for what was run and on what, if that was not machine code
     reports: tuple[str, ...] = ()  # a noun for each fault that the emulator saw
+    effort: float = 0  # the share that it took of what the runs on all the sets may take
 
 
 @dataclass(frozen=True)

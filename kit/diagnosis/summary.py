@@ -64,7 +64,8 @@ def explanation(d: Diagnosis) -> Iterator[str]:
     said = d.reason if d.base.doubt else " ".join([mistake.sentence, *blamed]) if mistake else ""
     yield from d.base.quotes(said)
     if d.evidence.unrun and d.verdict in _COUNTED:
-        yield f"It was traced, and nothing was run: {d.evidence.unrun}."
+        what = "A few blocks were" if d.base.scale == Scale.HUGE else "It was"
+        yield f"{what} traced, and nothing was run: {d.evidence.unrun}."
 
 
 def _who(d: Diagnosis) -> Iterator[str]:

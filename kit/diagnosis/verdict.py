@@ -2,7 +2,7 @@
 
 from kit.compilers import Unrunnable
 from kit.diagnosis import incidents
-from kit.evidence.records import Baseline, Doubt, Evidence, Failure, Phase, Standing, Verdict
+from kit.evidence.records import Baseline, Doubt, Evidence, Failure, Phase, Scale, Standing, Verdict
 from kit.words import listed, sentence
 
 _SLOWDOWN = 20  # a compiled program this much slower than the source's trace has hung
@@ -92,6 +92,11 @@ def _missing(base: Baseline, evidence: Evidence) -> str:
     if evidence.unrun and not evidence.traced:
         lack = evidence.unsupported or base.unsupported
         return f"It is not traced, because of {lack}, and not run: {evidence.unrun}."
+    if evidence.unrun and base.scale == Scale.HUGE:
+        return (
+            "It is too long to trace whole, and nothing was run. A few blocks of each kernel were "
+            "traced, and show no mistake. At a smaller size the kit can look at them all."
+        )
     if evidence.trace_wrong:
         return (
             "The run is right but the trace of the last stage is not, so neither can be trusted. "

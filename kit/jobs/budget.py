@@ -8,7 +8,6 @@ from kit.trace.record import LONGEST_LOG
 
 _TRACED = 1 << 27  # accesses in one whole trace, and in all those of a small program
 _RUN = 1 << 33  # accesses in all the runs of one program
-_EMULATED = 1 << 20  # the same, on an emulator
 _CELLS = 1 << 20  # in all the sets of inputs
 _FEWEST_SETS = 3
 
@@ -23,10 +22,6 @@ def sets(plan: Plan, accesses: int) -> int:
     """The most sets of inputs to try."""
     work = _RUN if accesses > _TRACED else _TRACED
     return max(_FEWEST_SETS, min(work // max(accesses, 1), _CELLS // max(_cells(plan), 1)))
-
-
-def emulates_more(done: int, accesses: int) -> bool:
-    return (done + 1) * accesses <= _EMULATED
 
 
 def _cells(plan: Plan) -> int:

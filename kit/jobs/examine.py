@@ -1,6 +1,7 @@
 """Puts the program after some steps to the two witnesses: the tracer, and the machine code."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -29,9 +30,10 @@ from kit.evidence.records import (
     Traced,
 )
 from kit.jobs import budget, slices
-from kit.nest.language import Array, Body, Unsupported
+from kit.nest.language import Array, Body, Kernel, Unsupported
+from kit.nest.threads import few_blocks, has_kernel
 from kit.sandbox.messages import heartbeat
-from kit.trace.record import Cells, Trace
+from kit.trace.record import Cells, Event, Flag, Trace
 from kit.trace.tracer import Tracer
 
 
@@ -49,7 +51,7 @@ def examine(base: Baseline, steps: Steps, run: bool, brief: bool) -> Iterator[Ev
         last, judge = stages(build)[-1][1], Judge(base, None if steps else build)
         yield (known := replace(known, phase=Phase.TRACING, lowered=last is not build))
         try:
-            if base.scale == Scale.HUGE:
+            if base.scale == Scale.HUGE and not _has_kernel(last):
                 raise Unsupported(base.unsupported)
             judge.load(last.nest())
             known = _trace_each(judge, known)
@@ -74,6 +76,12 @@ def examine(base: Baseline, steps: Steps, run: bool, brief: bool) -> Iterator[Ev
         if (traced := known.traced) and not traced.shows_memory_fault:
             known = replace(known, traced=replace(traced, outputs={}))
     yield replace(known, phase=Phase.DONE)
+
+
+def _has_kernel(stage: Stage) -> bool:
+    with suppress(Unsupported):
+        return has_kernel(stage.nest())
+    return False
 
 
 def built(base: Baseline, steps: Steps) -> Build:
@@ -110,6 +118,10 @@ class Judge:
         self.source_runs: dict[tuple[int, bool], Ran] = {}
 
     def load(self, nest: Body, log: bool = False) -> "Judge":
+        if self.base.scale == Scale.HUGE:  # no run is to be had of a kernel so long
+            nest, length = few_blocks(nest)
+            if budget.scale(self.base.plan, length) == Scale.HUGE:
+                raise Unsupported("its size")
         self.tracer = Tracer(nest, log=log, bounds=log)
         return self
 
@@ -122,6 +134,8 @@ class Judge:
             self.rounded[number] = trace.outputs
         values = {name: cells.values for name, cells in trace.outputs.items()}
         outputs = self._settled(number, judge_trace(self._expected(number, values), trace))
+        if self.base.scale == Scale.HUGE:
+            trace, outputs = _as_far_as_traced(self.tracer.nest, trace, outputs)
         wrong = bool(trace.faults_with(races)) or (not trace.hit_limit and any_wrong(outputs))
         if self.base.large and not self.tracer.code.log:
             trace = replace(trace, outputs={})
@@ -168,6 +182,18 @@ class Judge:
         except NotRun:
             source = {}
         return {name: x.skipping(_differs(source, x)) for name, x in outputs.items()}
+
+
+def _as_far_as_traced(
+    nest: Body, trace: Trace, outputs: dict[str, Comparison]
+) -> tuple[Trace, dict[str, Comparison]]:
+    """Of a few blocks, only what they wrote counts, and not if another kernel has a part in it."""
+    alone = [isinstance(x, Kernel) for x in nest if has_kernel((x,))] == [True]
+    incidents = tuple(x for x in trace.incidents if alone or x.event != Event.UNDEFINED_CHOICE)
+    return replace(trace, incidents=incidents), {
+        name: x.skipping(~(trace.outputs[name].has(Flag.WRITTEN) & alone))
+        for name, x in outputs.items()
+    }
 
 
 def _ran(number: int, outputs: Mapping[str, Comparison], run: Run) -> Ran:
@@ -222,8 +248,7 @@ def _run_each(judge: Judge, build: Build, known: Evidence) -> Evidence:
             ran = judge.run(number, run)
         compared = known.compared.plus(ran.outputs, base.outputs)
         known = replace(known, ran=known.ran or ran, some_run_wrong=ran.wrong, compared=compared)
-        length = known.traced.trace.duration if known.traced else base.accesses
-        if not ran.wrong and run.emulator and not budget.emulates_more(compared.sets, length):
+        if not ran.wrong and (compared.sets + 1) * run.effort > 1:
             break
         if not ran.wrong:
             continue

@@ -38,11 +38,9 @@ def lowering(
     found: tuple[LoweringPass, ...] = ()
     every = stages(built(base, steps))
     is_wrong = partial(_is_wrong, base, number, races, cell)
-    start = _wrong_for_good([x for _, x in every], is_wrong) if judge else 0
-    for position, (name, stage) in enumerate(every):
-        wrong = judge and position >= start and bool(is_wrong(stage))
-        judge = judge and not wrong
-        yield (found := (*found, LoweringPass(name, wrong)))
+    first = _first_wrong([x for _, x in every], is_wrong) if judge else None
+    for position, (name, _) in enumerate(every):
+        yield (found := (*found, LoweringPass(name, position == first)))
 
 
 def _is_wrong(
@@ -50,22 +48,24 @@ def _is_wrong(
 ) -> bool | None:
     """None if it cannot be traced."""
     try:
-        if cell and base.scale == Scale.HUGE:
+        if cell and base.scale == Scale.HUGE and not has_kernel(stage.nest()):
             return slices.trace_cell(base, stage.nest(), number, cell).wrong
         return Judge(base).load(stage.nest()).trace(number, races).wrong
     except Unsupported:
         return None
 
 
-def _wrong_for_good(
+def _first_wrong(
     every: list[compilers.Stage], is_wrong: Callable[[compilers.Stage], bool | None]
-) -> int:
-    """Half-lowered kernels may race and come right again, so count from the last right stage."""
+) -> int | None:
+    start, places = 0, range(len(every))
     with suppress(Unsupported):
+        # Half-lowered kernels may race and come right again, so count from the last right stage.
         if has_kernel(every[-1].nest()):
-            places = reversed(range(len(every)))
-            return next((k + 1 for k in places if is_wrong(every[k]) is False), 0)
-    return 0
+            start = next((k + 1 for k in places[::-1] if is_wrong(every[k]) is False), 0)
+            if not start:
+                return 0
+    return next((k for k in places[start:] if is_wrong(every[k])), None)
 
 
 def record(

@@ -16,7 +16,7 @@ from functools import reduce
 from kit.nest import barriers
 from kit.nest import language as n
 from kit.nest.build import ONE, ZERO, cast, dot, op, plus, row_major, times, whole
-from kit.nest.intervals import Ranges, definitions
+from kit.nest.intervals import Ranges, accesses, definitions
 
 # What the rest of a region stands under: a value that each thread works out again, or a test.
 Context = tuple[n.Assign | n.Expr, ...]
@@ -37,6 +37,24 @@ def split(nest: n.Body) -> n.Body:
 
 def has_kernel(nest: n.Body) -> bool:
     return any(isinstance(x, n.Kernel) for x in n.walk(nest))
+
+
+def few_blocks(nest: n.Body) -> tuple[n.Body, int]:
+    """With only the first two blocks and the last on each axis; and about how long that is."""
+
+    def guarded(x: n.Node) -> n.Node:
+        for axis in x.axes if isinstance(x, n.Kernel) else ():
+            if isinstance(x, n.Kernel) and axis.name in n.BLOCK_AXES:
+                last = op("eq", plus(axis.index, ONE), axis.extent)
+                x = replace(x, body=(n.If(op("or", op("le", axis.index, ONE), last), x.body),))
+        return x
+
+    def shrunk(x: n.Node) -> n.Node:
+        if isinstance(x, n.For) and x.kind in n.BLOCK_AXES:
+            return replace(x, stop=op("min", x.stop, n.Const(3)))
+        return x
+
+    return n.rewritten(nest, guarded), accesses(n.rewritten(split(nest), shrunk))
 
 
 def _moved_into_kernels(nest: n.Body) -> n.Body:

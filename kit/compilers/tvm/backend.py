@@ -34,7 +34,6 @@ from kit.compilers.tvm.translate import translate
 from kit.compilers.tvm.watch import Compilation
 from kit.errors import KitError
 from kit.experiment import Experiment
-from kit.nest.intervals import accesses
 from kit.nest.language import Array, Body, Unsupported
 from kit.nest.threads import split
 from kit.sandbox import Limits
@@ -239,22 +238,14 @@ class Build(Stage):
         return machine.compile_module(self.module, self.target, self.payload.context)
 
     @cached_property
-    def _passes(self) -> list[tuple[str, Any]]:
-        """A program that is only partly bound can be traced, which shows the first faulty bind."""
-        try:
-            return self._compiled.passes
-        except Refused as error:
-            if not gpu.device(self.target) or "Memory verification" not in str(error):
-                raise
-        return machine.compile_unverified(self.module, self.target, self.payload.context)
-
-    @cached_property
     def _lowering(self) -> list[tuple[str, Stage]]:
         names, stages, before = [], [], _bodies(self.module)
         # ThreadSync runs once for each scope. From then on, a barrier that is not there is missing.
-        syncs = [k for k, (name, _) in enumerate(self._passes) if name == "ThreadSync"]
-        synced = max(syncs, default=len(self._passes) - 1) if gpu.device(self.target) else None
-        for k, (name, module) in enumerate(self._passes):
+        syncs = [k for k, (name, _) in enumerate(self._compiled.passes) if name == "ThreadSync"]
+        synced = (
+            max(syncs, default=len(self._compiled.passes) - 1) if gpu.device(self.target) else None
+        )
+        for k, (name, module) in enumerate(self._compiled.passes):
             if synced and k in syncs[:-1]:
                 continue
             if not tvm_ffi.structural_equal(before, after := _bodies(module)) or k == synced:
@@ -278,10 +269,15 @@ class Build(Stage):
             return
         if self.relaid:
             raise NotRun("a parameter has a new layout")
-        count, text = 0, self._kernels
+        gpu.check_launchable(self._split)
+        emulation.check_runnable(device, self._kernels, emulation.length(self._split))
+
+    @cached_property
+    def _split(self) -> Body:
+        """Nothing, if the last stage has no nest."""
         with suppress(Unsupported):
-            count = accesses(split(self._lowering[-1][1].nest()))
-        emulation.check_runnable(device, text, count)
+            return split(self._lowering[-1][1].nest())
+        return ()
 
     @cached_property
     def _kernels(self) -> str:
@@ -290,9 +286,15 @@ class Build(Stage):
     def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
         if gpu.device(self.target):
             self.compile()
-            last, own = self._passes[-1][1], self.payload
+            last, own = self._compiled.passes[-1][1], self.payload
             yield from emulation.runs(
-                self._kernels, last, own.entry, self.plan.parameters, sets, own.limits
+                self._kernels,
+                last,
+                own.entry,
+                self.plan.parameters,
+                sets,
+                own.limits,
+                emulation.length(self._split),
             )
             return
         function = self._function

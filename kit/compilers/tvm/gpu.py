@@ -1,12 +1,21 @@
 """The GPU targets, and which loops of a module are bound to threads."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 from tvm import tirx
 
+from kit.compilers import Unrunnable
 from kit.compilers.tvm.signature import find
+from kit.nest import language as n
+
+Target = Mapping[str, Any] | str
+_MOST_THREADS = 1024
+# TVM's OpenCL generator refuses these, or takes shared.dyn for a thread's own memory.
+_ONLY_CUDA = r"""shared\.dyn|["']wmma\.|["']warp["']|T\.(ptx|cuda)[._]|T\.tvm_warp_"""
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ DEVICES = {
 DEFAULT = "opencl"  # the only one that can be run
 
 
-def device(target: Mapping[str, Any] | str) -> Device | None:
+def device(target: Target) -> Device | None:
     return DEVICES.get(target if isinstance(target, str) else target["kind"])
 
 
@@ -50,8 +59,28 @@ def binds_threads(module: Any) -> bool:
     return any("Idx" in axis_of(x) for body in bodies for x in bindings(body))
 
 
-def target(module: Any, chosen: Mapping[str, Any] | str, finished: bool) -> Mapping[str, Any] | str:
-    """A schedule that has not yet bound any thread is compiled for the CPU."""
-    if device(chosen):
-        return chosen if finished or binds_threads(module) else "llvm"
-    return DEVICES[DEFAULT].target if chosen == "llvm" and binds_threads(module) else chosen
+def target(module: Any, chosen: Target, finished: bool) -> Target:
+    """What to compile for. A schedule that has not yet bound any thread is for the CPU."""
+    if not binds_threads(module):
+        return "llvm" if device(chosen) and not finished else chosen
+    functions = list(module.functions.values())
+    for own in (x.attrs["target"].kind.name for x in functions if "target" in (x.attrs or ())):
+        if own in DEVICES and device(chosen) != DEVICES[own]:  # TVM lets a function's own win
+            return DEVICES[own].target
+    if chosen != "llvm":
+        return chosen
+    return DEVICES["cuda" if re.search(_ONLY_CUDA, module.script()) else DEFAULT].target
+
+
+def check_launchable(nest: n.Body) -> None:
+    """TVM compiles both of these without a word. `nest` is split."""
+    host = n.rewritten(nest, lambda x: () if isinstance(x, n.Kernel) else x)
+    if stores := [x.buffer.name for x in n.walk(host) if isinstance(x, n.Store)]:
+        raise Unrunnable(
+            f"no loop around the store to {stores[0]} is bound to a block or a thread, "
+            "so the CPU would have to reach into the GPU's memory"
+        )
+    for kernel in (x for x in n.walk(nest) if isinstance(x, n.Kernel)):
+        extents = [x.extent for x in kernel.axes if x.name in n.THREAD_AXES]
+        if (count := prod(x.value for x in extents if isinstance(x, n.Const))) > _MOST_THREADS:
+            raise Unrunnable(f"a block has {count} threads, and a GPU takes {_MOST_THREADS}")

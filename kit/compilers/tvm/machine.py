@@ -87,20 +87,6 @@ def compile_module(
         raise Refused(reason(error)) from None
 
 
-def compile_unverified(module: Any, chosen: Any, context: Mapping[str, Any]) -> list[Any]:
-    """The passes for a GPU, although the host still does some of the work, which TVM refuses."""
-    passes: list[tuple[str, Any]] = []
-    disabled = [*context.get("disabled_pass", ()), "tirx.VerifyMemory"]
-    watched = {**context, "disabled_pass": disabled, "instruments": [_Watcher(passes)]}
-    try:
-        with tvm.transform.PassContext(**watched):
-            tvm.compile(module.clone(), tvm.target.Target(chosen))
-    except RuntimeError as error:
-        if not passes or passes[-1][0] != "SplitHostDevice":
-            raise Refused(reason(error)) from None
-    return passes
-
-
 def load(compiled: Compiled, symbol: str) -> Any:
     os.environ.setdefault("TVM_BIND_THREADS", "0")  # other checks share these cores
     try:

@@ -229,12 +229,13 @@ class Watcher:
         start, context = self._leading_to(mod), self.made.get(PassContext.current(), {})
         name = str(one.info.name).rpartition(".")[2]
         step = Pass(name, self._expression(one), context, mod.clone(), None)
+        meant = _plain(tvm.target.Target.current() or "llvm")  # if it schedules for a GPU
+        start = replace(
+            start, compiled=Compilation(meant, {}, False) if gpu.device(meant) else None
+        )
         with self._busy(replace(start, passes=(*start.passes, step))):
             made = original(one, mod)
-        passes = (*start.passes, replace(step, after=made.clone()))
-        meant = _plain(tvm.target.Target.current() or "llvm")  # if it schedules for a GPU
-        compiled = Compilation(meant, {}, False) if gpu.device(meant) else None
-        self._note(replace(start, passes=passes, compiled=compiled))
+        self._note(replace(start, passes=(*start.passes, replace(step, after=made.clone()))))
         return made
 
     def _build(self, original: Any, mod: Any, target: Any = None, pipeline: Any = "default") -> Any:
