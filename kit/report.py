@@ -110,6 +110,11 @@ class Report:
         """source, each step that is on, then each lowering pass that changed something."""
         return self._diagnosis.base.plan.outer(x.name for x in stages.every(self._diagnosis))
 
+    @property
+    def code(self) -> str:
+        """What TVM generates: a GPU's kernels, or C."""
+        return stages.listings(self._diagnosis).code
+
     def without(self, *steps: str) -> "Report":
         """The report on the same experiment with these steps off too."""
         return Report(diagnose(self._diagnosis.investigation, (*self._diagnosis.without, *steps)))
@@ -155,15 +160,19 @@ class Report:
         buffer: str | None = None,
         index: int | Sequence[int] | None = None,
         time: int | None = None,
+        by: str | None = None,
     ) -> "Figure":
-        """overview, result, bytes, sparsity, why, accesses, coverage, nest or order."""
+        """overview, result, bytes, sparsity, why, accesses, coverage, nest, order or threads.
+
+        The coverage of a GPU's buffer can be coloured `by` the "thread" or "block" that wrote it.
+        """
         from kit.views import figures, panels
 
         flat = None
         if index is not None or (buffer and view == "why"):
             buffer, flat = self._cell(buffer, index)
         chosen = self._stage(stage) if stage else None
-        return figures.draw(panels.view(self._diagnosis, view, chosen, buffer, flat, time))
+        return figures.draw(panels.view(self._diagnosis, view, chosen, buffer, flat, time, by))
 
     def save(self, path: str | os.PathLike[str], *, interactive: bool = False) -> None:
         """Writes one self-contained HTML page: the report, or the explorer."""

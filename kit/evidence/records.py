@@ -224,6 +224,10 @@ class Evidence:
         return witness.number if witness else 0
 
     @property
+    def on_gpu(self) -> bool:
+        return bool(self.unrun or (self.traced and self.traced.trace.has_threads))
+
+    @property
     def trace_wrong(self) -> bool:
         return bool(self.traced and self.traced.wrong)
 

@@ -234,6 +234,7 @@ class Turn(Node):
 
     block: Expr
     thread: Expr
+    leader: Expr | None = None  # for whom it acts, in a reduction
 
 
 @dataclass(frozen=True, eq=False)

@@ -233,7 +233,7 @@ class _Splitter:
     def in_own_row(self, x: n.Node) -> n.Node | n.Body:
         if isinstance(x, n.Reduction):
             block, own = self.kernel.block, self.kernel.thread
-            return n.If(x.takes_part, (n.Turn(block, x.leader), *x.body, n.Turn(block, own)))
+            return n.If(x.takes_part, (n.Turn(block, own, x.leader), *x.body, n.Turn(block, own)))
         if not isinstance(x, n.Load | n.Store) or x.buffer.block not in self.copies:
             return x
         view, size = x.buffer, self.copies[x.buffer.block]

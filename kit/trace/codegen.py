@@ -241,14 +241,26 @@ class Codegen(Arithmetic):
                 self.call("void", "kit.emit", f"i64 {self.site('other', s, s.buffer)}")
             case n.Kernel():
                 self.kernels.start()
+                self.sign("kernel", "1")
                 self.body(s.body)
+                self.sign("kernel", "0")
             case n.Turn():
-                self.kernels.turn(self.index(s.block).text, self.index(s.thread).text)
+                block, thread = self.index(s.block).text, self.index(s.thread).text
+                self.kernels.turn(block, self.index(s.leader).text if s.leader else thread)
+                self.sign("block", block)
+                self.sign("thread", thread)
             case n.Barrier():
                 self.call("void", "kit.arrive", f"i64 {self.site('barrier', s)}")
             case n.Release():
                 site = self.site("other", s.barrier)
                 self.kernels.release(s.barrier, site, self.index(s.threads).text)
+
+    def sign(self, kind: str, number: str) -> None:
+        """Logs who is at work, as the index of a loop that is around nothing."""
+        if self.log:
+            if (loop := Loop("", kind)) not in self.loops:
+                self.loops.append(loop)
+            self.iterate(self.loops.index(loop), number, ticks=False)
 
     def promise(self, s: n.Promise) -> None:
         test = self.index(s.condition)

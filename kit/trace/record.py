@@ -254,6 +254,16 @@ class Trace:
         assert self.log is not None
         return self.sites[int(self.log.rows["head"][time]) >> 8]
 
+    def turns(self, kind: str) -> Array:
+        """When the `kernel`, `block` or `thread` at work changed, and to which; see `author`."""
+        assert self.log is not None
+        return self.log.iterations[self.loops.index(Loop("", kind))]
+
+    def author(self, kind: str, times: Array | int) -> Array:
+        """The `block` or the `thread` at work at some times. `kernel` is 0 outside any."""
+        assert self.log is not None
+        return self.log.index(self.loops.index(Loop("", kind)), times)
+
     def where(self, site: Site, indices: tuple[int, ...]) -> str:
         """`line 12, i = 3, j = 0`"""
         pairs = zip(site.loops, indices, strict=False)  # a fault found afterwards has no indices

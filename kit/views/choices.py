@@ -94,6 +94,8 @@ def still(parts: Parts, choices: Choices) -> Scene:
             message(f"Stage {stages.every(d)[number].name}, time {time}: {replay.caption(time)}")
         )
         scenes.append(replay.coverage(replay.ranked(buffer)[:6], time, (WIDTH, 170)))
+    elif panels.of_threads(d, replay):
+        scenes.append(replay.threads(panels.THREADS))
     elif buffer and explain.cause(d) in panels.OF_MEMORY:
         scenes.append(replay.accesses([buffer], time))
     return stack(scenes)

@@ -14,6 +14,7 @@ from kit.views.replay import opening
 from kit.views.result import result
 from kit.views.scene import PANE
 from kit.views.svg import stylesheet, svg
+from kit.views.writers import AUTHORS
 
 
 def document(name: str, style: str, body: str) -> str:
@@ -54,6 +55,9 @@ def page(d: Diagnosis) -> str:
             [markup.picture(accesses.close_up(line, time, PANE))] if accesses.crowded(line) else []
         )
         panes.append(markup.picture(replay.coverage(names[:6], time, PANE)))
+    if names and replay.has_threads:
+        scenes = replay.threads(PANE), *(replay.writers(names[0], x, PANE) for x in AUTHORS)
+        panes += map(markup.picture, scenes)
     panes += [svg(pattern)] if (pattern := insets.sparsity(d, *PANE)) else []
     parts.append(f'<div class="kit-panes">{"".join(f"<div>{x}</div>" for x in panes)}</div>')
     parts.append(markup.loops(replay.listing()))
@@ -66,6 +70,7 @@ def page(d: Diagnosis) -> str:
     stage = f"after {replay.stage.name}" if replay.before else "of the source"
     parts += [
         f"<h2>{d.investigation.compiler.language} {escape(stage)}</h2>{markup.ir(replay)}",
+        f"<h2>Kernels</h2>{markup.generated(d)}" if d.evidence.on_gpu else "",
         f"<h2>Source</h2>{markup.source(d)}",
         f"<h2>Commands</h2>{markup.commands(d)}",
         f"<h2>Versions and notes</h2>{versions(d)}",

@@ -6,13 +6,31 @@ from kit.errors import KitError, unknown
 from kit.evidence.records import Cause, Cell, Stage, Verdict
 from kit.views import insets
 from kit.views.nest import nest
-from kit.views.replay import opening
+from kit.views.replay import Replay, opening
 from kit.views.result import result
 from kit.views.scene import WIDTH, Scene, message, stack
 from kit.views.story import story
+from kit.views.writers import AUTHORS
 
-VIEWS = ("overview", "result", "bytes", "sparsity", "why", "accesses", "coverage", "nest", "order")
+VIEWS: tuple[str, ...] = (
+    "overview",
+    "result",
+    "bytes",
+    "sparsity",
+    "why",
+    "accesses",
+    "coverage",
+    "nest",
+    "order",
+)
+VIEWS += ("threads",)
+THREADS = WIDTH, 260
 OF_MEMORY = (Cause.READ_BEFORE_WRITE, Cause.USE_AFTER_FREE, Cause.OUT_OF_BOUNDS, Cause.RACE)
+
+
+def of_threads(d: Diagnosis, replay: Replay) -> bool:
+    """Whether the thread view is the one that shows the mistake."""
+    return replay.has_threads and explain.cause(d) in (Cause.RACE, Cause.MISSING_BARRIER)
 
 
 def telling_cell(d: Diagnosis) -> Cell | None:
@@ -58,7 +76,10 @@ def overview(d: Diagnosis) -> Scene:
     parts = [verdict(d), result(d, chosen=cell)]
     replay, names, time = opening(d)
     if explain.mistake(d) and replay.history:
-        parts += [replay.accesses(names, time)] if explain.cause(d) in OF_MEMORY else []
+        if of_threads(d, replay):
+            parts.append(replay.threads(THREADS))
+        elif explain.cause(d) in OF_MEMORY:
+            parts.append(replay.accesses(names, time))
         parts += [why_scene(d, cell)] if cell else []
     return stack(parts)
 
@@ -70,7 +91,10 @@ def view(
     buffer: str | None,
     flat: int | None,
     time: int | None,
+    by: str | None = None,
 ) -> Scene:
+    if by is not None and (by not in AUTHORS or name != "coverage"):
+        raise KitError('only the coverage takes by=, which is "thread" or "block"')
     if name not in VIEWS:
         raise unknown("view", name, VIEWS)
     if name == "overview":
@@ -92,6 +116,10 @@ def view(
     if buffer and replay.history and buffer not in names:
         raise unknown("buffer", buffer, names)
     now = telling if time is None else max(0, min(time, replay.duration))
+    if name == "threads":
+        return replay.threads(THREADS, None if time is None else now)
+    if by and names:
+        return replay.writers(names[0], by, (WIDTH, 230), time)
     if name == "coverage":
         names = names[: 1 if buffer else 24]
         return replay.coverage(names, now, (WIDTH, max(190, 100 * -(-len(names) // 4))))

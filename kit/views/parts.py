@@ -72,7 +72,7 @@ class Parts:
             "releases": sorted(releases.items()),
             "release": own,
             "texts": {"loops": "loops", "ir": compiler.language, "source": "source"}
-            | ({"c": "C"} if compiler.generates_c else {})
+            | ({"c": "kernel" if first.evidence.on_gpu else "C"} if compiler.generates_c else {})
             | {"commands": "commands"},
             "sparse": insets.sparsity(first, *PANE) is not None,
             "styles": [(*style, on(style[1])) for style in STYLES.values()],
@@ -176,6 +176,7 @@ class Parts:
         return {
             "duration": replay.duration,
             "scope": replay.scope,
+            "threads": replay.has_threads,
             "fault": replay.first_fault,
             "buffer": next(iter(replay.ranked()), None),
             "buffers": [
@@ -209,6 +210,10 @@ class Parts:
                 html = markup.ir(self.replay(state, number))
             case "order":
                 html = markup.picture(self.replay(state, number).order(PANE))
+            case "threads":
+                html = markup.picture(self.replay(state, number).threads(PANE))
+            case "thread" | "block":
+                html = markup.picture(self.replay(state, number).writers(buffer, name, _COVERED))
             case _:
                 html = markup.picture(accesses.whole(self.replay(state, number).line(buffer), PANE))
         return {"html": html}

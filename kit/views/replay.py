@@ -15,7 +15,9 @@ from kit.views import accesses, nest
 from kit.views.coverage import coverage
 from kit.views.order import order
 from kit.views.scene import Scene, message
+from kit.views.threads import threads
 from kit.views.timeline import Kind, Timeline, buffers, timeline
+from kit.views.writers import writers
 from kit.words import show
 
 
@@ -123,6 +125,20 @@ class Replay:
         if not self.history or not (source := stages.history(self.d, SOURCE)):
             return message(self.problem, size[0])
         return order(source, self.history, self.stage.name, size, self.blamed)
+
+    @property
+    def has_threads(self) -> bool:
+        return bool(self.history and self.history.trace.has_threads)
+
+    def threads(self, size: tuple[float, float], time: int | None = None) -> Scene:
+        if not self.history:
+            return message(self.problem, size[0])
+        return threads(self.history, size, self.blamed, time)
+
+    def writers(
+        self, name: str, by: str, size: tuple[float, float], time: int | None = None
+    ) -> Scene:
+        return writers(self.logged, name, by, size, self.duration if time is None else time)
 
     def describe(self, cell: Cell, time: int, touched: int) -> str:
         """A cell's index, value and last writer. `touched` is its latest access by `time`, or 0."""

@@ -30,6 +30,7 @@ from kit.views import page
 from kit.views.choices import Choices
 from kit.views.parts import SHEET, Json, Parts, State, covered, touched, typed
 from kit.views.svg import asset, stylesheet
+from kit.views.writers import AUTHORS
 
 T = TypeVar("T")
 ROOM = 4_600_000  # bytes of parts, which keeps a page under 5 MB
@@ -171,6 +172,8 @@ class _Writer:
         times = self._times(state, number)
         self._hold(["stage", state, number], [[]], same)
         views = [["loops"], ["ir"], ["order"], *(["accesses", x] for x in names)]
+        if self.parts.replay(state, number).has_threads:
+            views += [["threads"], *([by, x] for by in AUTHORS for x in names)]
         self._hold(["view", state, number], views, same)
         frames = (
             ([sheet], self.parts.frame(state, number, sheet, time), (time, until))

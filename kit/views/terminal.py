@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kit.diagnosis import blame, explain, summary
+from kit.diagnosis import blame, explain, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
 from kit.evidence.comparison import Comparison
@@ -14,7 +14,7 @@ from kit.trace.record import cell_name
 from kit.words import counted, show
 
 _COLUMNS, _ROWS, _WIDTH = 64, 8, 100
-_MOST_MAPS, _MOST_CELLS = 3, 8
+_MOST_MAPS, _MOST_CELLS, _MOST_CODE = 3, 8, 24
 
 
 def describe(d: Diagnosis) -> str:
@@ -31,6 +31,7 @@ def paragraphs(d: Diagnosis) -> Iterator[str]:
         "\n".join(_steps(d)),
         wrap(" ".join(story)),
         _why(d),
+        _kernels(d),
         "\n".join(wrap(f"- {note}", "  ") for note in summary.notes(d)),
         f"{plan.compiler.upper()} {plan.version}",
     ]
@@ -87,6 +88,15 @@ def _steps(d: Diagnosis) -> Iterator[str]:
             yield f"  {step.within}:"
         name = f"{step.name:{max(len(x.name) for x in steps)}}"
         yield f"{'    ' if step.within else '  '}{box} {name}  {role}".rstrip()
+
+
+def _kernels(d: Diagnosis) -> str:
+    """Text that was not run is shown, so that it can be read."""
+    lines = stages.listings(d).code.splitlines() if d.evidence.unrun else []
+    lines = [x if len(x) <= _WIDTH else f"{x[: _WIDTH - 1]}…" for x in lines if x.strip()]
+    rest = len(lines) - _MOST_CODE
+    more = [f"… and {counted(rest, 'more line')}; --html FILE has them all"] if rest > 0 else []
+    return "\n".join([*lines[:_MOST_CODE], *more])
 
 
 def _why(d: Diagnosis) -> str:

@@ -136,7 +136,8 @@ def drawn_shape(line: Timeline, life: Life) -> tuple[int, ...]:
 
 
 def buffers(history: History) -> list[str]:
-    return list(dict.fromkeys(x.name for x in history.trace.blocks[1:] if x.kind != "printed"))
+    own = (x for x in history.trace.blocks[1:] if x.kind != "printed" and x.scope != "registers")
+    return list(dict.fromkeys(x.name for x in own))
 
 
 def timeline(history: History, name: str, blamed: bool = True) -> Timeline:

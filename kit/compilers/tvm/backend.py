@@ -319,7 +319,8 @@ class Build(Stage):
     def code(self) -> str:
         try:
             if gpu.device(self.target):
-                return self._kernels
+                # CUDA's text starts with pages of definitions that are always the same.
+                return self._kernels[max(0, self._kernels.find('extern "C" __global__')) :]
             return str(machine.compile_module(self.module, "c").executable.mod.inspect_source())
         except Refused:
             return ""

@@ -93,10 +93,12 @@ function mount(root, host, choices) {
 
   const textTitles = (state) => Object.fromEntries(
     Object.entries(setup.texts).filter(([name]) => !(unpack(state).hidden && name === "commands")));
-  const plotTitles = (crowded) => ({
-    coverage: "coverage", accesses: "accesses", ...(crowded && host.live && { close_up: "close-up" }),
-    order: "order", ...(setup.sparse && { sparsity: "sparsity" }),
-  });
+  const plotTitles = ({ buffer, stage }) => (stage?.threads
+    ? { threads: "threads", coverage: "coverage", thread: "by thread", block: "by block", accesses: "accesses" }
+    : {
+      coverage: "coverage", accesses: "accesses", ...(buffer?.crowded && host.live && { close_up: "close-up" }),
+      order: "order", ...(setup.sparse && { sparsity: "sparsity" }),
+    });
 
   /** The parts that some choices need, as far as they are here. `missing` gets the other keys. */
   function gather(choices, missing) {
@@ -118,10 +120,10 @@ function mount(root, host, choices) {
       v.frame = get("frame", v.number, v.buffer?.sheet ?? 0, v.time);
       const view = (name, ...rest) => get("view", STAGELESS.includes(name) ? null : v.number, name, ...rest);
       v.text = view(texts.among(textTitles(choices.state)));
-      v.tab = plots.among(plotTitles(v.buffer?.crowded));
+      v.tab = plots.among(plotTitles(v));
       if (!v.buffer) v.plot = { html: note(v.stage.problem) };
       else if (v.tab === "close_up") v.plot = get("close_up", v.number, v.buffer.name, v.time);
-      else if (v.tab === "accesses") v.plot = view(v.tab, v.buffer.name);
+      else if (["accesses", "thread", "block"].includes(v.tab)) v.plot = view(v.tab, v.buffer.name);
       else if (v.tab !== "coverage") v.plot = view(v.tab);
     }
     v.marks = get("marks");
@@ -243,7 +245,7 @@ function mount(root, host, choices) {
     footer.classList.toggle("kit-stale", !v.blame);
     stage.disabled = !v.blame?.stages && Boolean(v.outcome?.error || v.blame);
     texts.show(textTitles(choices.state));
-    if (ready || !plots.body.dataset.tab) plots.show(plotTitles(v.buffer?.crowded));
+    if (ready || !plots.body.dataset.tab) plots.show(plotTitles(v));
     if (v.blame?.stages) {
       const { name, lowering } = v.blame.stages[v.number];
       const words = v.number ? `${lowering ? "lowering" : `step ${v.number}`}: ${name}` : "source";
