@@ -77,7 +77,7 @@ def _case(name: str, folder: Path) -> Experiment:
     described = {k: v for k, v in facts.items() if k in Case.__dataclass_fields__}
     defaults: dict[str, Any] = {
         "title": folder.resolve().name,
-        "compiler": registry.guess(script).name,
+        "compiler": (guessed := registry.guess(script)).part_of or guessed.name,
         "status": "live",
     }
     experiment = Experiment(

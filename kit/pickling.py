@@ -19,10 +19,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from kit.compilers.registry import COMPILERS
+from kit.compilers.registry import FOLDERS
 
 # These may be checkouts anywhere, and are still not the user's.
-_OURS = {"__main__", "kit", *(name for x in COMPILERS.values() for name in x.packages)}
+_OURS = {"__main__", "kit", *(name for x in FOLDERS.values() for name in x.packages)}
 _DATA = (int, float, str, tuple, list, dict, set, np.ndarray, np.generic, type(None))
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 
@@ -50,6 +50,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(thing),)
         if isinstance(thing, ModuleType) and _is_users(thing):
             return _imported, (thing.__name__,), _live(thing)
+        if remade := next(filter(None, (x.remade(thing) for x in FOLDERS.values())), None):
+            return operator.itemgetter(0), ([remade],)
         home = _home(thing)
         if home and _is_users(home):
             if getattr(thing, "__globals__", None) is vars(home) and not thing.__closure__:
@@ -66,7 +68,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _Trial(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
-        if not all(compiler.pickles(thing) for compiler in COMPILERS.values()):
+        if not all(compiler.pickles(thing) for compiler in FOLDERS.values()):
             raise pickle.PicklingError("its copy would not work")
         return super().reducer_override(thing)
 

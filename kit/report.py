@@ -59,7 +59,7 @@ class Report:
 
     @property
     def operation(self) -> str | None:
-        """Where inside that step, such as which operation of a transform script."""
+        """Where inside that step: an operation of a transform script, or a node of a graph."""
         return blame.operation(self._diagnosis)
 
     @property
@@ -165,6 +165,7 @@ class Report:
         """overview, result, bytes, sparsity, why, accesses, coverage, nest, order or threads.
 
         The coverage of a GPU's buffer can be coloured `by` the "thread" or "block" that wrote it.
+        A graph of operators has the views graph and storage too.
         """
         from kit.views import figures, panels
 

@@ -97,10 +97,14 @@ def split(experiment: Experiment) -> list[Experiment]:
 
 def paired(before: Experiment, after: Experiment) -> Experiment:
     """The experiment whose one step turns the first program into the second."""
-    if registry.likely(before) is not registry.likely(after):
+    if len({x.part_of or x.name for x in map(registry.likely, (before, after))}) > 1:
         raise KitError(f"{before.name} and {after.name} must be in one language")
     # A dump may still carry the RUN lines of the test that it came from.
-    passes = None if before.script.language == "python" else ""
+    passes = (
+        ""
+        if "--passes" in registry.likely(before).settings and before.script.language != "python"
+        else None
+    )
     name = f"{before.name} {after.name}"
     return Experiment(name, before.script, passes=passes, after=after.script)
 

@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
+from kit.compilers.dataflow import Node
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array, Body, Unsupported
@@ -53,10 +54,13 @@ class Compiler:
     settings: frozenset[str]  # the flags and functions that not every compiler takes
     sample: Script  # a tiny program, on which `kit doctor` tries it
     suffix: str = ""  # of files in its own language, if it reads any but Python's
+    read: Callable[[Path], Script] | None = None  # such a file, if it is not text
+    part_of: str = ""  # the compiler of which this is one level, and whose name a user sees
     packages: tuple[str, ...] = ()  # its own, in Python
     # Makes a script's functions of a program and a schedule, if one is a live object of its own.
     live: Callable[[Any, Any], dict[str, Callable[..., Any]]] | None = None
     pickles: Callable[[object], bool] = lambda thing: True  # false if its copy would not work
+    remade: Callable[[object], Any] = lambda thing: None  # what can travel in its place, then
     generates_c: bool = False
     store: Store | None = None
     releases: tuple[str, ...] = ()  # those to offer, the default last
@@ -107,6 +111,7 @@ class Step:
     unchecked: str = ""  # a sentence, if the kit could not see a mistake of this step
     traced: bool = True  # if not, its stage has the nest of the stage before
     within: str = ""  # the pass of which it is one operation; the public names speak of that
+    fixed: bool = False  # an import, which cannot be switched off
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,13 @@ class Plan:
     notes: tuple[str, ...] = ()  # for the report, on how the file was read
     sample: Mapping[str, Array] = field(default_factory=dict)  # on which the script itself failed
     one_of_two: bool = False  # so each mention of a line must say which text it counts in
+    level: str = ""  # the folder of its backend, if that is not the compiler's own
+    nodes: tuple[Node, ...] = ()  # if it is a graph of operators, which jobs/graphs.py judges
+    large: bool = False  # such a graph, by the cells of its tensors
+
+    @property
+    def folder(self) -> str:
+        return self.level or self.compiler
 
     def line(self, number: int) -> int:
         """A line of `source`, for a nest."""
@@ -166,7 +178,7 @@ class Plan:
         """A parameter can be called `print#2` too, if two of them are called `print`."""
         if any(parameter.name == output for parameter in self.parameters):
             return OutputKind.PARAMETER
-        return OutputKind(output.partition("#")[0])
+        return OutputKind.RESULT if self.nodes else OutputKind(output.partition("#")[0])
 
     def quotes(self, sentences: str) -> Iterator[str]:
         """Each line that the kit's own sentences mention, with the text that it counts in."""

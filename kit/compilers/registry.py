@@ -6,14 +6,16 @@ from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
-from kit.compilers import Compiler, mlir, tvm
+from kit.compilers import Compiler, graph, mlir, tvm
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.script import Functions, Script, read_text
 
 COMPILERS = {x.name: x for x in (tvm.COMPILER, mlir.COMPILER)}
+# With their levels, each of which claims a program before its compiler does.
+FOLDERS = {graph.COMPILER.name: graph.COMPILER} | COMPILERS
 # The language of a program's file, by its suffix.
-LANGUAGES = {".py": "python"} | {x.suffix: x.name for x in COMPILERS.values() if x.suffix}
+LANGUAGES = {".py": "python"} | {x.suffix: x.name for x in reversed(FOLDERS.values()) if x.suffix}
 
 
 class NotInstalled(KitError):
@@ -21,15 +23,18 @@ class NotInstalled(KitError):
 
 
 def read(path: Path) -> Script:
+    language = LANGUAGES.get(path.suffix.lower(), "")
+    if language in FOLDERS and (reader := FOLDERS[language].read):
+        return reader(path)
     text = read_text(path)
-    if not (language := LANGUAGES.get(path.suffix.lower())):
+    if not language:
         raise KitError(f"{path} is neither a {' nor a '.join(LANGUAGES)} file")
     return Script(str(path), text, language)
 
 
 def pasted(text: str) -> Script:
     """A program that came as text, with no file's name to tell its language."""
-    if re.search(r"(?m)^\s*@T\.prim_func", text):  # TVMScript
+    if re.search(r"(?m)^\s*@(T\.prim_func|R\.function)", text):  # TVMScript
         return Script("program.py", dedent(text))
     compiler = next(x for x in COMPILERS.values() if x.accepts(text))
     return Script(f"program{compiler.suffix}", text, compiler.name)
@@ -37,19 +42,17 @@ def pasted(text: str) -> Script:
 
 def live(*things: object) -> Callable[[Any, Any], dict[str, Callable[..., Any]]] | None:
     """`Compiler.live` of the compiler that one of these objects belongs to, if any."""
-    return next(
-        (x.live for x in COMPILERS.values() if x.live and any(map(x.accepts, things))), None
-    )
+    return next((x.live for x in FOLDERS.values() if x.live and any(map(x.accepts, things))), None)
 
 
 def likely(experiment: Experiment) -> Compiler:
     """A guess before the script has run, which only chooses what is made ready ahead of time."""
-    case = experiment.case
-    return COMPILERS[case.compiler] if case else guess(experiment.script)
+    case, guessed = experiment.case, guess(experiment.script)
+    return COMPILERS[case.compiler] if case and case.compiler != guessed.part_of else guessed
 
 
 def guess(script: Script) -> Compiler:
-    return next((x for x in COMPILERS.values() if x.suspects(script)), mlir.COMPILER)
+    return next((x for x in FOLDERS.values() if x.suspects(script)), mlir.COMPILER)
 
 
 def install(experiment: Experiment, compiler: Compiler | None = None) -> str:
@@ -65,10 +68,10 @@ def program(experiment: Experiment, functions: Functions, version: str) -> tuple
     if not version and "release" in functions.names("program"):
         raise NotInstalled(mlir.COMPILER.name)
     made = functions.call("program", {"release": version})
-    if not (compiler := next((x for x in COMPILERS.values() if x.accepts(made)), None)):
+    if not (compiler := next((x for x in FOLDERS.values() if x.accepts(made)), None)):
         raise KitError(
             f"{experiment.script.path}: program() must return an IRModule, a PrimFunc or MLIR "
-            f"text, not {type(made).__name__}"
+            f"text, or an ONNX model, not {type(made).__name__}"
         )
     if compiler.store and not version:
         raise NotInstalled(compiler.name)
@@ -81,5 +84,6 @@ def program(experiment: Experiment, functions: Functions, version: str) -> tuple
     }
     for name, value in settings.items():
         if value and name not in compiler.settings:
-            raise KitError(f"{name} is not for {compiler.name.upper()} programs, and this is one")
+            kind = compiler.language if compiler.part_of else compiler.name.upper()
+            raise KitError(f"{name} is not for {kind} programs, and this is one")
     return compiler, made

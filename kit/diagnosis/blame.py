@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from kit.diagnosis.diagnosis import Diagnosis, diagnose, remembered
-from kit.evidence.records import LoweringPass, Steps, Verdict
+from kit.evidence.records import Located, LoweringPass, Steps, Verdict
 from kit.sandbox.pool import together
 
 _FEW = 16  # steps, which can be tried one by one
@@ -16,7 +16,11 @@ def _probe(d: Diagnosis, steps: Steps) -> Diagnosis:
     """Once a run has borne out the trace, traces are enough to place the mistake."""
     if steps == d.steps:
         return d
+    if any(x.fixed and x.name not in steps for x in d.base.plan.steps):
+        return replace(d, asked=steps, verdict=Verdict.RIGHT)  # the model is its own standard
     only_in_run = d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong
+    if d.base.plan.nodes:  # the lowering repeats some passes, and would take a step's blame
+        only_in_run = not d.evidence.before_lowering
     only = d.evidence.number if d.base.large and d.verdict == Verdict.MISCOMPILED else None
     probe = diagnose(d.investigation, set(d.investigation.steps) - set(steps), only_in_run, only)
     if probe.evidence.ran or not probe.evidence.trace_wrong or not d.base.sound:
@@ -45,6 +49,8 @@ def step(d: Diagnosis) -> str | None:
     """
     if d.verdict != Verdict.MISCOMPILED:
         return None
+    if is_in_import(d):
+        return d.steps[0]
     guilty, lengths = len(d.steps), list(range(len(d.steps)))
     bisects = len(d.steps) > _FEW or d.base.large
     while lengths:
@@ -63,7 +69,39 @@ def outer_step(d: Diagnosis) -> str | None:
 
 
 def operation(d: Diagnosis) -> str | None:
+    if d.base.plan.nodes:
+        return located(d).first or (d.base.failure and d.base.failure.node) or None
     return step(d) if step(d) != outer_step(d) else None
+
+
+def is_in_import(d: Diagnosis) -> bool:
+    return bool(d.base.located and d.base.located.first and not d.base.after)
+
+
+def for_a_cut(d: Diagnosis) -> tuple[Steps, bool, int]:
+    """What a part of a graph goes through: the steps, whether the whole lowering, and the set."""
+    if d.evidence.before_lowering and (guilty := step(d)):
+        return d.steps[: d.steps.index(guilty) + 1], False, d.evidence.number
+    return d.steps, True, d.evidence.number
+
+
+def located(d: Diagnosis) -> Located:
+    """The wrong nodes of a graph."""
+    if d.verdict != Verdict.MISCOMPILED:
+        return replace(d.base.located or Located(), first="", wrong=(), tensor=None)
+    if d.base.located and is_in_import(d):
+        return d.base.located
+    return d.investigation.answer("graphs.locate", *for_a_cut(d), otherwise=Located())
+
+
+def right_nodes(d: Diagnosis) -> frozenset[str]:
+    """Of a small graph that is right, the nodes that are so when it is cut after them."""
+    question = "graphs.locate", *for_a_cut(d)
+    return (
+        frozenset()
+        if d.base.large
+        else d.investigation.answer(*question, otherwise=Located()).right
+    )
 
 
 @remembered
@@ -111,19 +149,25 @@ def lowering(d: Diagnosis) -> tuple[LoweringPass, ...]:
     alone = (LoweringPass("", d.evidence.trace_wrong),)
     if not d.evidence.lowered:
         return alone
+    if d.base.plan.nodes:
+        judge = d.verdict == Verdict.MISCOMPILED and not d.evidence.before_lowering
+        asked = d.steps, d.evidence.number, judge
+        return d.investigation.answer("graphs.lowering", *asked, otherwise=alone)
     question = d.steps, d.evidence.number, d.races, d.traceable, d.sample
     return d.investigation.answer("record.lowering", *question, otherwise=alone)
 
 
 def lowering_pass(d: Diagnosis) -> str | None:
     """The first of the compiler's own passes after which the trace is wrong."""
-    if d.verdict != Verdict.MISCOMPILED:
+    if d.verdict != Verdict.MISCOMPILED or d.evidence.before_lowering:
         return None
     return next((x.name or None for x in lowering(d) if x.first_wrong), None)
 
 
 def hidden_fault(d: Diagnosis) -> str:
     """What the steps had already spoiled, before the lowering pass that makes it show."""
+    if d.base.plan.nodes:
+        return ""
     question = d.steps, d.evidence.number
     return d.investigation.answer("promises.hidden_fault", *question, otherwise="")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kit.diagnosis.investigation import Investigation
 from kit.diagnosis.verdict import decide
-from kit.errors import unknown
+from kit.errors import KitError, unknown
 from kit.evidence.comparison import Comparison
 from kit.evidence.records import Baseline, Cell, Evidence, Scale, Steps, Verdict
 from kit.experiment import Experiment
@@ -84,6 +84,9 @@ def diagnose(
     for name in without:
         if name not in investigation.steps and investigation.base.plan.payload is not None:
             raise unknown("step", name, investigation.steps)
+    for step in investigation.base.plan.steps:
+        if step.fixed and step.name in without:
+            raise KitError(f"{step.name} cannot be switched off: without it there is no program")
     asked = tuple(name for name in investigation.steps if name not in without)
     evidence = investigation.examine(asked, run, only)
     verdict, reason = decide(investigation.base, evidence)

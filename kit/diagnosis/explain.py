@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kit.diagnosis import blame, divergence, incidents, stages, why
+from kit.diagnosis import blame, divergence, incidents, nodes, stages, why
 from kit.diagnosis.diagnosis import Diagnosis, remembered
 from kit.diagnosis.history import Divergence, History, Side
 from kit.diagnosis.stages import SOURCE
@@ -23,6 +23,12 @@ _VAGUE = (Cause.WRONG_DATAFLOW, Cause.WRONG_ARITHMETIC, None)  # in the order of
 
 @remembered
 def mistake(d: Diagnosis) -> Divergence | None:
+    if d.base.plan.nodes:
+        return nodes.mistake(d, _in_trace(d) if d.traceable else None)
+    return _in_trace(d)
+
+
+def _in_trace(d: Diagnosis) -> Divergence | None:
     """The first fault of the stage in focus, or else the plainest divergence of its wrong cells."""
     if d.base.broken_promise:
         return Divergence(Cause.BROKEN_PROMISE, d.base.broken_promise)

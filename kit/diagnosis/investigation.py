@@ -31,7 +31,7 @@ class Investigation:
 
     @property
     def compiler(self) -> Compiler:
-        return registry.COMPILERS[self.base.plan.compiler]
+        return registry.FOLDERS[self.base.plan.folder]
 
     @property
     def steps(self) -> Steps:
@@ -60,13 +60,16 @@ class Investigation:
         return next(iter(self.ask(job, *args).items), otherwise)
 
     def examine(self, steps: Steps, run: bool, only: int | None = None) -> Evidence:
-        """Without `run`, the machine code is left out where there is a trace, which is quicker."""
+        """Without `run`, the machine code is left out where there is a trace, which is quicker.
+        A graph is then run, but under the plainest lowering.
+        """
         if not self.base.expected or self.base.doubt or self.base.failure:
             return Evidence(Phase.DONE)
+        job = "graphs.examine" if self.base.plan.nodes else "examine.examine"
         run = run or (
             only is None and cache.has((self.owner, "examine.examine", steps, True, False, None))
         )
-        result = self.ask("examine.examine", steps, run, only is not None, only=only)
+        result = self.ask(job, steps, run, only is not None, only=only)
         return replace(next(iter(result.items), Evidence()), stop=result.stop, how=result.how)
 
     def reference_uses_more(self, cell: tuple[str, int], used: set[tuple[str, int]]) -> bool:

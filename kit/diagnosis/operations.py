@@ -13,6 +13,7 @@ import numpy as np
 from kit.diagnosis.history import Divergence, Side
 from kit.diagnosis.terms import Term
 from kit.evidence.records import Cause
+from kit.nest.language import bits
 from kit.trace.record import Site
 from kit.words import bracketed, counted, listed, show
 
@@ -37,7 +38,7 @@ def difference(label: str, source: Side, compiled: Side, subject: str) -> Diverg
                 return _placed(found, label, (source, compiled), (due, got))
             if len(lost) == len(extra):
                 pairs = pairs or _paired(lost, extra)
-        pairs = pairs or _differing_operands(due, got)
+        pairs = pairs or ([] if _is_narrower(got, due) else _differing_operands(due, got))
         pair = next((x for x in pairs if not _within_rounding(*x)), next(iter(pairs), None))
         if pair and ((pair[0].site and pair[1].site) or _wraps(*pair) or _wraps(*pair[::-1])):
             due, got = pair
@@ -129,6 +130,13 @@ def _differing_operands(due: Term, got: Term) -> list[Pair]:
     orders = [got.deciding, got.deciding[::-1]] if due.operation in _COMMUTING else [got.deciding]
     pairings = (zip(due.deciding, order, strict=False) for order in orders)
     return min(([(x, y) for x, y in pairs if x.exact != y.exact] for pairs in pairings), key=len)
+
+
+def _is_narrower(got: Term, due: Term) -> bool:
+    """Two sums of other terms: their types tell more than any pair of their operands."""
+    if not (got.site and due.site and got.operation == due.operation == "add"):
+        return False
+    return "int" in got.site.dtype and bits(got.site.dtype) < bits(due.site.dtype)
 
 
 def _within_rounding(a: Term, b: Term) -> bool:

@@ -30,6 +30,8 @@ def focus(d: Diagnosis) -> Stage:
         return after(d, d.steps.index(refused))
     if name := blame.lowering_pass(d):
         return next(x for x in every(d) if x.depth and x.name == name)
+    if d.base.plan.nodes and (guilty := blame.step(d)):  # later passes drop the tensors' names
+        return after(d, d.steps.index(guilty) + 1)
     return after(d, len(d.steps))
 
 
@@ -46,6 +48,8 @@ def recording(d: Diagnosis, stage: Stage, cell: Cell | None = None) -> Recording
     """A large program is traced as far as `cell` needs, and whole only if a log can hold it."""
     if d.base.plan.payload is None:
         return Recording(stage.name, problem=d.reason)
+    if d.base.plan.large:
+        return Recording(stage.name, problem="A graph of this size is not traced.")
     fits = d.base.accesses <= LONGEST_LOG
     if not d.base.large:
         cell = None

@@ -29,7 +29,10 @@ def headline(d: Diagnosis, blamed: bool = True) -> str:
     lead = "The source is at fault" if at_fault else d.verdict.capitalize()
     if blamed and (place := blame.step(d) or blame.refused(d) or blame.lowering_pass(d)):
         (outer,) = d.base.plan.outer([place])
-        lead += f" at {place}" if outer == place else f" at {outer}, in {place}"
+        inner = place if outer != place else blame.operation(d)
+        lead += f" at {outer}, in {inner}" if inner else f" at {outer}"
+    elif blamed and d.base.failure and d.base.failure.node:
+        lead += f" at {d.base.failure.step}, in {d.base.failure.node}"
     if d.verdict in _COUNTED:
         return f"{lead}: {_cells(d)}."
     # A compiler's own message may begin in lower case.
@@ -58,6 +61,8 @@ def explanation(d: Diagnosis) -> Iterator[str]:
     wrong = any(x.wrong for x in d.outputs.values())
     if wrong and d.reason and d.verdict in _COUNTED:
         yield d.reason
+    if d.evidence.ran and d.evidence.ran.again:
+        yield "The first call is right, and this is the second."
     if mistake := explain.mistake(d):
         yield mistake.sentence
     yield from (blamed := list(_who(d)))
@@ -69,6 +74,8 @@ def explanation(d: Diagnosis) -> Iterator[str]:
 
 
 def _who(d: Diagnosis) -> Iterator[str]:
+    if d.verdict == Verdict.SOURCE_AT_FAULT and d.base.plan.nodes:
+        return  # its reason says all that is known
     if d.verdict == Verdict.SOURCE_AT_FAULT and d.base.unsupported and not explain.mistake(d):
         yield "With no trace, the kit cannot rule out the compiler's own lowering."
     elif d.verdict == Verdict.SOURCE_AT_FAULT:
@@ -106,7 +113,7 @@ def notes(d: Diagnosis) -> Iterator[str]:
     if evidence.ran and evidence.ran.emulator:
         some = f", for {evidence.compared.sets} of the sets" if _ran_fewer(d) else ""
         yield f"The run is of {evidence.ran.emulator}{some}."
-    if d.base.large and evidence.ran:
+    if d.base.large and evidence.ran and not d.base.plan.nodes:
         yield from _at_this_size(d)
     if (
         d.base.scale != Scale.HUGE
@@ -136,7 +143,10 @@ def notes(d: Diagnosis) -> Iterator[str]:
         )
     if d.verdict != Verdict.SOURCE_AT_FAULT and (apart := _disagreement(d)):
         yield f"The run and the last stage's trace disagree on {counted(apart, 'defined cell')}."
-    if any(is_float(x.expected) for x in d.outputs.values()):
+    floats = any(is_float(x.expected) for x in d.outputs.values())
+    if floats and d.base.plan.nodes and not d.base.tolerance.given:
+        yield "Floats may differ by √ε / 4 of their size, and by as much as rounding moves them."
+    elif floats:
         yield d.base.tolerance.describe(traced=not d.base.unsupported and not d.base.large)
     if _only_slightly_wrong(d):
         yield "The differences are small. If an approximation is intended, allow it with --rtol."
@@ -176,7 +186,7 @@ def _scalars(d: Diagnosis) -> Iterator[str]:
 def _disagreement(d: Diagnosis) -> int:
     """Cells that the last stage's trace defines, and on which only one witness finds a mistake."""
     ran, traced = d.evidence.ran, d.evidence.traced
-    if not ran or not traced or traced.trace.faults:
+    if not ran or not traced or traced.trace.faults or d.base.plan.nodes:
         return 0
     if d.verdict == Verdict.MISCOMPILED and not d.evidence.trace_wrong:
         return 0  # the summary already says that the mistake comes after that stage

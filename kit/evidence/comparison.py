@@ -1,7 +1,7 @@
 """Which cells are wrong, and how strictly each was compared."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import TypeVar
 
@@ -73,6 +73,8 @@ class Comparison:
     missing: Array  # cells that `got` lacks
     unexpected: Array  # cells that `expected` has no value for
     rigour: Array
+    # Expected and got, where a graph makes another shape.
+    shapes: tuple[tuple[int, ...], ...] = field(default=(), kw_only=True)
 
     @property
     def size(self) -> int:

@@ -40,6 +40,7 @@ class Cause(StrEnum):
     BROKEN_PROMISE = "broken-promise"
     UNDEFINED_VALUE = "undefined-value"
     MISSING_BARRIER = "missing-barrier"
+    WRONG_SHAPE = "wrong-shape"
 
 
 class Scale(Enum):
@@ -64,6 +65,7 @@ class Failure:
     kind: type[Refused | Unrunnable]
     message: str
     step: str | None = None
+    node: str = ""  # of a graph, at which an import gave up
 
     @staticmethod
     def of(error: Refused | Unrunnable, lead: str = "") -> "Failure":
@@ -81,6 +83,17 @@ class Doubt:
     reason: str
     cure: str = ""
     trace: Trace | None = None  # whose first fault is the reason
+
+
+@dataclass(frozen=True)
+class Located:
+    """Which nodes of a graph were found right, and which wrong although their inputs are right."""
+
+    first: str = ""
+    wrong: tuple[str, ...] = ()
+    right: frozenset[str] = frozenset()
+    tensor: Comparison | None = None  # that the first makes
+    imported: Mapping[str, str] = field(default_factory=dict)  # the code made of each node
 
 
 @dataclass(frozen=True)
@@ -110,6 +123,7 @@ class Baseline:
     notes: tuple[str, ...] = ()
     accesses: int = 0  # about how many the source makes
     scale: Scale = Scale.SMALL
+    located: Located | None = None  # in the import of a model
 
     @property
     def large(self) -> bool:
@@ -159,6 +173,7 @@ class Ran:
     died: str
     emulator: str = ""
     reports: tuple[str, ...] = ()
+    again: bool = False  # the first call was right, and this is the second
 
     @property
     def wrong(self) -> bool:
@@ -211,6 +226,7 @@ class Evidence:
     traced: Traced | None = None
     ran: Ran | None = None  # on the set of `traced` if that is wrong, else the first that is wrong
     some_run_wrong: bool = False
+    before_lowering: bool = False  # a graph is wrong under the plainest lowering too
     standing: Standing = Standing.CONFIRMED
     sample: Cell | None = None  # of a large program, the wrong cell that shows this best
     compared: Compared = Compared()

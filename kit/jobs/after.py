@@ -19,7 +19,7 @@ def attach(base: Baseline, experiment: Experiment, version: str) -> Baseline:
     try:
         functions = registry.likely(second).load(second)
         compiler, program = registry.program(second, functions, version)
-        if compiler.name != before.compiler:
+        if compiler.name != before.folder:
             raise KitError(f"{experiment.name}: the two programs must be in one language")
         backend = compilers.backend(compiler.name)
         after = backend.plan(second, functions, program, {})

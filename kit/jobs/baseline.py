@@ -12,7 +12,7 @@ from kit.errors import KitError, unknown
 from kit.evidence.records import Baseline, Doubt, Failure, Scale
 from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
-from kit.jobs import after, budget, inputs, preconditions, source_runs
+from kit.jobs import after, budget, graphs, inputs, preconditions, source_runs
 from kit.jobs.inputs import InputSet
 from kit.jobs.source_traces import Study, guesses
 from kit.nest.intervals import accesses
@@ -30,7 +30,11 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
     """`version` is that of the compiler which the caller has installed, if any."""
     likely = registry.likely(experiment)
     tolerance = Tolerance(experiment.rtol, experiment.atol)
-    yield (base := Baseline(Plan(likely.name, version), {}, experiment.limits, tolerance))
+    yield (
+        base := Baseline(
+            Plan(likely.part_of or likely.name, version), {}, experiment.limits, tolerance
+        )
+    )
     try:
         functions = likely.load(experiment)
         plan = _planner(base, experiment, functions, version)
@@ -42,7 +46,10 @@ def compute_baseline(experiment: Experiment, version: str) -> Iterator[Baseline]
         raise likely.advise(experiment.script, error) from None
     yield base
     try:
-        source = compilers.backend(base.plan.compiler).build(base.plan, ())
+        if base.plan.nodes:
+            yield graphs.study(base, functions, sets[0].given)
+            return
+        source = compilers.backend(base.plan.folder).build(base.plan, ())
         try:
             base = _measured(base, source)
             if base.scale == Scale.HUGE:
@@ -117,7 +124,7 @@ def _with_fitting_sizes(best: Attempt, plan: Callable[[Mapping[str, Option]], Pl
         ):
             with suppress(KitError, Refused, Unsupported, MemoryError):
                 base, sets = plan({**sizes, **change})
-                source = compilers.backend(base.plan.compiler).build(base.plan, ())
+                source = compilers.backend(base.plan.folder).build(base.plan, ())
                 trace = (other := Study(_measured(base, source), source, study.functions)).first(
                     sets
                 )

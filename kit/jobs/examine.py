@@ -87,8 +87,8 @@ def _has_kernel(stage: Stage) -> bool:
 def built(base: Baseline, steps: Steps) -> Build:
     if base.after and steps:
         own = [step.name for step in base.after.steps]
-        return compilers.backend(base.after.compiler).build(base.after, own)
-    return compilers.backend(base.plan.compiler).build(base.plan, steps)
+        return compilers.backend(base.after.folder).build(base.after, own)
+    return compilers.backend(base.plan.folder).build(base.plan, steps)
 
 
 def stages(build: Build) -> list[tuple[str, Stage]]:

@@ -16,7 +16,7 @@ import tomli_w
 
 from kit import catalog
 from kit.compilers import search
-from kit.diagnosis import blame, explain, stages, summary
+from kit.diagnosis import blame, explain, nodes, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.investigation import run_job
 from kit.errors import KitError
@@ -89,7 +89,7 @@ def case_only(d: Diagnosis, origin: Origin, facts: Mapping[str, Any] | None = No
 def contents(d: Diagnosis, origin: Origin) -> Contents:
     """`d` is of a standalone experiment."""
     experiment, plan, limits = d.experiment, d.base.plan, d.experiment.limits
-    job = f"compilers.{plan.compiler}.reproducer.files"
+    job = f"compilers.{plan.folder}.reproducer.files"
     files = dict(run_job(experiment, job, experiment, plan, d.steps, _sample(d), every=True).items)
     if not files:
         raise KitError("the compiler died while the reproducer was being written")
@@ -116,6 +116,7 @@ def _sample(d: Diagnosis) -> search.Sample:
 
 def _title(d: Diagnosis) -> str:
     place = ", then ".join(filter(None, [blame.step(d), blame.lowering_pass(d)]))
+    place += f" on {x.operator}" if (x := nodes.named(d, blame.operation(d))) else ""
     cause, lead = explain.cause(d), "a misuse of " if blame.misuse(d) else ""
     return f"Wrong result from {lead}{place or 'code generation'}" + (f": {cause}" if cause else "")
 
@@ -171,6 +172,8 @@ def _report(d: Diagnosis, origin: Origin, made: Contents) -> Iterator[str]:
     yield "\n".join(_cells(d)) or _plain(d.reason) or "The output happens to be right."
     yield "## Cause"
     yield _plain(" ".join([f"{explain.cause(d) or 'Not traced'}.", *summary.explanation(d)]))
+    for title, text in list(nodes.translation(d, blame.operation(d)))[1:]:
+        yield from (f"{title}:", _fenced(text, "python"))
     yield "## To reproduce"
     yield _fenced(stages.listings(d).commands, "text")
     emulated = d.evidence.ran and d.evidence.ran.emulator

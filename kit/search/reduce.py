@@ -14,6 +14,7 @@ from kit.evidence.records import Verdict
 from kit.experiment import Experiment
 from kit.report import Report
 from kit.search import folder
+from kit.search.nodes import NodeShrinker
 from kit.search.shrinker import Shrinker
 from kit.words import counted
 
@@ -47,7 +48,8 @@ class Reduction:
 
 def size(d: Diagnosis) -> str:
     cells = sum(x.values.size for name, x in d.base.expected[0].items() if name in d.base.outputs)
-    return f"{counted(len(d.steps), 'step')} and {counted(cells, 'cell')}"
+    nodes = f"{counted(len(d.base.plan.nodes), 'node')}, " if d.base.plan.nodes else ""
+    return f"{nodes}{counted(len(d.steps), 'step')} and {counted(cells, 'cell')}"
 
 
 def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
@@ -62,7 +64,8 @@ def reduce(experiment: Experiment, out: str | os.PathLike[str]) -> Reduction:
             bar.set_postfix_str(size(best), refresh=False)
             bar.update()
 
-        shrinker, origin = Shrinker(report._diagnosis, _BUDGET, tick), _origin(experiment)
+        kind = NodeShrinker if report._diagnosis.base.plan.nodes else Shrinker
+        shrinker, origin = kind(report._diagnosis, _BUDGET, tick), _origin(experiment)
         try:
             shrinker.run(skip_slow=True)
         except KeyboardInterrupt:

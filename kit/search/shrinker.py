@@ -29,13 +29,15 @@ class Bug:
     step: str | None  # without its number, which changes as others are dropped
     lowering_pass: str | None
     cause: str | None
+    node: str | None
 
     @staticmethod
     def of(d: Diagnosis) -> "Bug":
         step, lowering = (
             x and re.sub(r"#\d+$", "", x) for x in (blame.step(d), blame.lowering_pass(d))
         )
-        return Bug(step, lowering, summary.FACTS["cause"](d))
+        node = blame.operation(d) if d.base.plan.nodes else None
+        return Bug(step, lowering, summary.FACTS["cause"](d), node)
 
 
 class _Nothing:
@@ -58,7 +60,7 @@ class Shrinker:
 
     def __init__(self, first: Diagnosis, budget: int, tick: Callable[[Diagnosis], None]) -> None:
         self.best, self.bug, self.budget, self.tick = first, Bug.of(first), budget, tick
-        self.compiler, self.limits = first.base.plan.compiler, first.experiment.limits
+        self.compiler, self.limits = first.base.plan.folder, first.experiment.limits
         self.first = first.investigation
         self.standalone: Diagnosis | None = None  # the last that `detach` wrote out
         self.pinned = False
@@ -131,7 +133,8 @@ class Shrinker:
             same = _key(replace(candidate, without=best.experiment.without)) == _key(
                 best.experiment
             )
-            investigation = best.investigation if same else investigate(_fitted(candidate))
+            fitted = candidate if same or best.base.plan.nodes else _fitted(candidate)
+            investigation = best.investigation if same else investigate(fitted)
             if not investigation.base.sound:
                 return None
             d = diagnose(investigation, candidate.without)

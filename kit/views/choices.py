@@ -6,6 +6,7 @@ from typing import Any
 from kit.diagnosis import explain, stages
 from kit.errors import KitError
 from kit.views import mystery, panels
+from kit.views.graph import graph
 from kit.views.parts import Json, Parts, State
 from kit.views.result import result
 from kit.views.scene import WIDTH, Scene, message, stack
@@ -24,6 +25,7 @@ class Choices:
     cell: tuple[str, int] | None = None  # of the result
     touch: tuple[int, str, int, int] | None = None  # of the coverage: stage, buffer, place, time
     answer: tuple[str | None, ...] | None = None  # to a mystery
+    node: str | None = None  # of a graph
 
     @staticmethod
     def of(plain: Json) -> "Choices":
@@ -51,7 +53,11 @@ def opening(parts: Parts, choices: Choices) -> list[tuple[list[Any], Json]]:
         sheets = [x["sheet"] for x in parts.stage(state, number)["buffers"] if x["name"] == buffer]
         keys += [["blame", state], ["stage", state, number]]
         keys += [] if parts.diagnosis(state).base.large else [["marks", state]]  # a run for each
-        keys += [["view", state, number, "loops"], ["frame", state, number, *(sheets or [0]), time]]
+        keys += [["view", state, None, "graph"]] if parts.setup["graph"] else []
+        keys += [
+            ["view", state, number, next(iter(parts.setup["texts"]))],
+            ["frame", state, number, *(sheets or [0]), time],
+        ]
         keys += [["cell", state, *cell]] if (cell := choices.cell or outcome["cell"]) else []
     return [(keys[0], outcome), *((key, parts.make(key)) for key in keys[1:])]
 
@@ -74,13 +80,17 @@ def still(parts: Parts, choices: Choices) -> Scene:
     ]
     scenes += [message("    ".join([*boxes, *options, *release]))] if boxes or options else []
     if state.hidden:
-        return stack([*scenes, result(d, choices.output, cell, inset=False)])
+        scenes += [result(d, choices.output, cell, inset=False)]
+        return stack(scenes + ([graph(d, WIDTH, blamed=False)] if d.base.plan.nodes else []))
     if choices.answer:
         first = parts.diagnosis(parts.start)
         answers = zip(mystery.QUESTIONS, choices.answer, strict=True)
         scenes.append(message("   ".join(str(mystery.mark(first, *x)) for x in answers)))
     cell = cell or next(d.wrong_cells(), None)
     scenes += [result(d, choices.output, cell)] if d.outputs else []
+    if d.base.plan.nodes:
+        scenes += [panels.tensor(d, choices.node)] if choices.node else []
+        return stack(scenes + panels.of_graph(d, WIDTH))
     if choices.touch:
         number, name, place, time = choices.touch
         if last := parts.touch(state, number, name, place, time)["touched"]:

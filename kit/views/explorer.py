@@ -48,7 +48,7 @@ class Control:
 
 
 class Explorer(anywidget.AnyWidget):
-    """Its controls are `steps` and `options` by name, `release`, `stage`, `time` and `buffer`."""
+    """Its controls: `steps` and `options` by name; `release`, `stage`, `time`, `buffer`, `node`."""
 
     _esm = asset("dom.js", "grids.js", "controls.js", "explorer.js", "notebook.js")
     _css = stylesheet("explorer.css")
@@ -73,6 +73,7 @@ class Explorer(anywidget.AnyWidget):
         )
         self.on_msg(lambda _, message, __: self._hear(message))
         self.stage, self.buffer, self.time = map(self._place, ("stage", "buffer", "time"))
+        self.node = Control(lambda: self._choices.node, self._set_node)
         self.release = (
             Control(self._release, self._set_release) if self._setup["releases"] else None
         )
@@ -218,6 +219,12 @@ class Explorer(anywidget.AnyWidget):
         options = dict(self._choices.state.options) | {name: typed(value)}
         changed = [x for x in options.items() if x[1] != self._setup["defaults"].get(x[0])]
         self._restart(options=sorted(changed))
+
+    def _set_node(self, name: str | None) -> None:
+        names = [x.name for x in self._parts.diagnosis(self._choices.state).base.plan.nodes]
+        if name is not None and name not in names:
+            raise unknown("node", name, names)
+        self._choose(replace(self._choices, node=name))
 
     def _release(self) -> str:
         return str(self._choices.state.release or self._setup["release"])

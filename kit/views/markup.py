@@ -11,12 +11,12 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers import get_lexer_by_name
 
-from kit.diagnosis import explain, stages, summary
+from kit.diagnosis import explain, nodes, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.why import Explanation, Line
 from kit.views import nest, story
 from kit.views.replay import Replay
-from kit.views.scene import Scene
+from kit.views.scene import Scene, Target
 from kit.views.svg import svg
 
 MARKS = {"right": "✓", "miscompiled": "✗", "source-at-fault": "✗", "undecided": "?"}
@@ -50,6 +50,30 @@ def picture(scene: Scene) -> str:
     if not scene.title:
         return note(" ".join(scene.words.split()))
     return heading(scene.title) + svg(scene)
+
+
+def tall(scene: Scene) -> str:
+    """A picture that scrolls. Each of its targets is a node, and can be pressed."""
+    if not scene.title:
+        return picture(scene)
+    buttons = "".join(
+        '<rect class="kit-node" tabindex="0" role="button" x="{:.1f}" y="{:.1f}" width="{:.1f}" '
+        'height="{:.1f}" data-node="{name}" aria-label="{name}"/>'.format(
+            *x.at, name=escape(x.names[0])
+        )
+        for x in scene.items
+        if isinstance(x, Target)
+    )
+    drawn = svg(scene).removesuffix("</svg>")
+    return f'{heading(scene.title)}<div class="kit-tall">{drawn}{buttons}</svg></div>'
+
+
+def translation(d: Diagnosis, node: str | None) -> str:
+    """A node's attributes, and the code that an import made of it."""
+    return "".join(
+        f'{heading(title)}<div class="kit-wrapped">{code(text, "python")}</div>'
+        for title, text in nodes.translation(d, node)
+    )
 
 
 def banner(tone: str, headline: str, rest: str = "") -> str:

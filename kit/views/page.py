@@ -9,7 +9,7 @@ from kit.diagnosis import blame, summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
 from kit.views import accesses, insets, markup
-from kit.views.panels import explained, telling_cell
+from kit.views.panels import explained, of_graph, telling_cell, tensor
 from kit.views.replay import opening
 from kit.views.result import result
 from kit.views.scene import PANE
@@ -46,6 +46,10 @@ def page(d: Diagnosis) -> str:
         parts.append(f'<p><a href="{escape(case.link)}">The upstream report</a></p>')
     (replay, names, time), cell = opening(d), telling_cell(d)
     panes = [markup.picture(result(d, None, cell, PANE, inset=False))] if d.outputs else []
+    if plan.nodes:
+        panes += map(markup.picture, of_graph(d, PANE[0]))
+    if plan.nodes and (node := blame.operation(d)):
+        panes += [markup.picture(tensor(d, node, PANE)), markup.translation(d, node)]
     if cell:
         with suppress(KitError):  # the notes say why there is no trace
             panes.append(markup.why(*explained(d, cell), insets.torn(d, *cell, PANE[0])))

@@ -1,14 +1,18 @@
 """Every figure of a diagnosis by name, with a telling default for each choice."""
 
-from kit.diagnosis import explain, summary, why
+from dataclasses import replace
+
+from kit.diagnosis import explain, nodes, stages, summary, why
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError, unknown
 from kit.evidence.records import Cause, Cell, Stage, Verdict
 from kit.views import insets
+from kit.views.graph import graph
 from kit.views.nest import nest
 from kit.views.replay import Replay, opening
 from kit.views.result import result
 from kit.views.scene import WIDTH, Scene, message, stack
+from kit.views.storage import storage
 from kit.views.story import story
 from kit.views.writers import AUTHORS
 
@@ -23,7 +27,7 @@ VIEWS: tuple[str, ...] = (
     "nest",
     "order",
 )
-VIEWS += ("threads",)
+VIEWS += ("threads", "graph", "storage")
 THREADS = WIDTH, 260
 OF_MEMORY = (Cause.READ_BEFORE_WRITE, Cause.USE_AFTER_FREE, Cause.OUT_OF_BOUNDS, Cause.RACE)
 
@@ -69,11 +73,29 @@ def verdict(d: Diagnosis) -> Scene:
     return banner(summary.headline(d), rest, "ink" if d.verdict == Verdict.RIGHT else "wrong")
 
 
+def of_graph(d: Diagnosis, width: float) -> list[Scene]:
+    """The graph, and the storage if the mistake is there."""
+    focus = stages.focus(d)
+    spoiled = explain.cause(d) == Cause.WRONG_DATAFLOW and any(
+        x.overwritten for x in nodes.memory(d, focus).lives
+    )
+    return [graph(d, width), *([storage(d, focus, width)] if spoiled else [])]
+
+
+def tensor(d: Diagnosis, node: str, size: tuple[float, float] = (WIDTH, 164)) -> Scene:
+    """The result grids of one node."""
+    if not (made := nodes.tensors(d, node)):
+        return message(f"The kit cannot compare {node} alone.", size[0])
+    return result(replace(d, outputs={x.name: x for x in made}), size=size, inset=False)
+
+
 def overview(d: Diagnosis) -> Scene:
     if not d.outputs:
         return verdict(d)
     cell = next(d.wrong_cells(), None)
     parts = [verdict(d), result(d, chosen=cell)]
+    if d.base.plan.nodes:
+        return stack(parts + of_graph(d, WIDTH))
     replay, names, time = opening(d)
     if explain.mistake(d) and replay.history:
         if of_threads(d, replay):
@@ -99,6 +121,12 @@ def view(
         raise unknown("view", name, VIEWS)
     if name == "overview":
         return overview(d)
+    if name == "graph":
+        return graph(d, WIDTH)
+    if name == "storage":
+        return storage(d, stage or stages.focus(d), WIDTH)
+    if name == "result" and buffer and nodes.named(d, buffer):
+        return tensor(d, buffer)
     if name in ("result", "bytes", "why", "sparsity"):
         wrong = (x for x in d.wrong_cells() if buffer in (None, x[0]))
         cell = next(wrong, (buffer, 0) if buffer else telling_cell(d))

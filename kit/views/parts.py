@@ -19,9 +19,11 @@ from kit.script import Option
 from kit.trace.record import cell_name
 from kit.views import accesses, insets, markup, mystery, result
 from kit.views.coverage import STYLES, Cover, covers
-from kit.views.panels import explained, telling_cell
+from kit.views.graph import graph
+from kit.views.panels import explained, telling_cell, tensor
 from kit.views.replay import Replay, last_writer
 from kit.views.scene import PANE, Scene, Target, on
+from kit.views.storage import storage
 from kit.views.svg import svg
 from kit.words import show
 
@@ -68,12 +70,14 @@ class Parts:
         self.setup: Json = {
             "start": self.start,
             "defaults": {k: typed(v) for k, v in first.base.options.items()},
-            "compiler": compiler.name.upper(),
+            "compiler": first.base.plan.compiler.upper(),
             "releases": sorted(releases.items()),
             "release": own,
-            "texts": {"loops": "loops", "ir": compiler.language, "source": "source"}
+            "texts": ({"ir": ""} if first.base.plan.nodes else {})
+            | {"loops": "loops", "ir": compiler.language, "source": "source"}
             | ({"c": "kernel" if first.evidence.on_gpu else "C"} if compiler.generates_c else {})
             | {"commands": "commands"},
+            "graph": bool(first.base.plan.nodes),
             "sparse": insets.sparsity(first, *PANE) is not None,
             "styles": [(*style, on(style[1])) for style in STYLES.values()],
             "size": _COVERED,
@@ -103,6 +107,7 @@ class Parts:
             "banner": mystery.banner(d) if state.hidden else markup.banner(d.verdict, headline),
             "steps": [
                 {"name": x.name, "text": x.text, "dropped": d.evidence.dropped.get(x.name, "")}
+                | ({"fixed": True} if x.fixed else {})
                 for x in d.base.plan.steps
             ],
             "options": [
@@ -136,6 +141,7 @@ class Parts:
             "notes": more + markup.notes(d),
             "buffer": mistake and mistake.buffer,
             "fault": mistake and mistake.time,
+            "node": blame.operation(d),
         }
 
     def marks(self, state: State) -> Json:
@@ -154,7 +160,13 @@ class Parts:
         try:
             told, wrong = explained(d, (name, flat))
         except KitError as error:
-            return {"label": label, "tip": tip, "html": markup.note(f"No history: {error}")}
+            node = "" if state.hidden else markup.translation(d, blame.operation(d))
+            lack = (
+                "Press a node of the graph to see its tensor."
+                if d.base.plan.nodes
+                else f"No history: {error}"
+            )
+            return {"label": label, "tip": tip, "html": node or markup.note(lack)}
         stage = told.stage if told.compiled else "source"
         number = [x.name for x in stages.every(d)].index(stage)
         history = self.replay(state, number).history
@@ -170,6 +182,11 @@ class Parts:
         lines = () if state.hidden or not history else told.compiled or told.source
         written = (number, lines[0].time) if lines and lines[0].time else None
         return {"label": label, "tip": tip, "html": html, "written": written}
+
+    def node(self, state: State, name: str) -> Json:
+        """A node of the graph: the grids of its tensor, and its text."""
+        d = self.diagnosis(state)
+        return {"html": markup.picture(tensor(d, name, PANE)), "text": markup.translation(d, name)}
 
     def stage(self, state: State, number: int) -> Json:
         replay = self.replay(state, number)
@@ -204,6 +221,11 @@ class Parts:
             case "sparsity":
                 pattern = insets.sparsity(d, *PANE, blamed=not state.hidden)
                 html = svg(pattern) if pattern else markup.note("No inputs form a CSR matrix.")
+            case "graph":
+                html = markup.tall(graph(d, PANE[0], blamed=not state.hidden))
+            case "storage":
+                stage = self.replay(state, number).stage
+                html = markup.tall(storage(d, stage, PANE[0], blamed=not state.hidden))
             case "loops":
                 html = markup.loops(self.replay(state, number).listing())
             case "ir":

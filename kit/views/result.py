@@ -13,7 +13,7 @@ from kit.nest.outputs import OutputKind
 from kit.views import grids, insets
 from kit.views.grids import Grid
 from kit.views.scene import WIDTH, Scene, Target, message, on
-from kit.words import show
+from kit.words import shape_text, show
 
 _STOPS = np.array([(236, 233, 248), (178, 168, 220), (115, 98, 176), (62, 44, 122)])
 _RAMP = [
@@ -90,6 +90,8 @@ def result(
         else "no cell differs"
     )
     scene.title = f"{' and '.join(c.name for c, _ in shown)}: {finding}"
+    if shapes_apart := next((c.shapes for c, _ in shown if c.shapes), None):
+        scene.title += ", and it is {1}, not {0}".format(*map(shape_text, shapes_apart))
     scene.title += f" (drawn: the worst of each {pooled})" if pooled > 1 else ""
     return scene
 
@@ -103,7 +105,7 @@ def rows(d: Diagnosis) -> list[Shown]:
     found: list[Shown] = [(x, (x.name,)) for x in outputs]
     if len(scalars) <= 1:
         return found
-    columns = ([getattr(x, f.name).ravel() for x in scalars] for f in fields(Comparison)[1:])
+    columns = ([getattr(x, f.name).ravel() for x in scalars] for f in fields(Comparison)[1:-1])
     joined = Comparison(f"{scalars[0].name} to {scalars[-1].name}", *map(np.concatenate, columns))
     names = tuple(x.name for x in scalars)
     return [(joined, names), *(x for x in found if x[0].name not in names)]

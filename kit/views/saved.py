@@ -91,7 +91,7 @@ class _Writer:
         with suppress(_Full):
             states = [x for x in states if self._opening(x)]
             # Each round adds to what those before it hold.
-            rounds = self._cells, self._stages, self._touches
+            rounds = self._nodes, self._cells, self._stages, self._touches
             work = [(x, start) for x in rounds] + [
                 (x, state) for x in rounds for state in states[1:]
             ]
@@ -136,9 +136,18 @@ class _Writer:
         self._hold(["cell", state], [list(outcome["cell"])] if outcome["cell"] else [])
         names = [x for x in ("source", "c", "commands") if x in self.parts.setup["texts"]]
         names += ["sparsity"] if self.parts.setup["sparse"] else []
+        names += ["graph"] if self.parts.setup["graph"] else []
         self._hold(["view", state, None], [[x] for x in names], self._program(state))
         self._hold_stage(state, self.parts.blame(state)["stage"])
         return True
+
+    def _nodes(self, state: State) -> None:
+        """Each takes a compile, so of a large graph, or with other choices, only the wrong one."""
+        d, guilty = self.parts.diagnosis(state), self.parts.blame(state).get("node")
+        opens = state._replace(hidden=False) == self.parts.start._replace(hidden=False)
+        every = opens and not d.base.large and len(d.base.plan.nodes) <= 40
+        if names := [[x.name] for x in d.base.plan.nodes if every or x.name == guilty]:
+            self._hold(["node", state], names)
 
     def _cells(self, state: State) -> None:
         """The history of each drawn cell of the result."""
@@ -174,6 +183,7 @@ class _Writer:
         views = [["loops"], ["ir"], ["order"], *(["accesses", x] for x in names)]
         if self.parts.replay(state, number).has_threads:
             views += [["threads"], *([by, x] for by in AUTHORS for x in names)]
+        views += [["storage"]] if self.parts.setup["graph"] else []
         self._hold(["view", state, number], views, same)
         frames = (
             ([sheet], self.parts.frame(state, number, sheet, time), (time, until))
@@ -252,7 +262,7 @@ def _states(parts: Parts) -> Iterator[State]:
     """The opening state, the choices of steps, and then each single change of an option."""
     start = parts.start
     d = parts.diagnosis(start)
-    steps, offs = d.investigation.steps, list[Iterable[str]]()
+    steps, offs = [x.name for x in d.base.plan.steps if not x.fixed], list[Iterable[str]]()
     if len(steps) <= FEW_STEPS:
         offs += [x for count in range(len(steps) + 1) for x in combinations(steps, count)]
     else:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kit.diagnosis import blame, explain, stages, summary
+from kit.diagnosis import blame, explain, nodes, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
 from kit.evidence.comparison import Comparison
@@ -30,6 +30,7 @@ def paragraphs(d: Diagnosis) -> Iterator[str]:
     parts = [
         "\n".join(_steps(d)),
         wrap(" ".join(story)),
+        *(f"{title}\n{textwrap.indent(text, '  ')}" for title, text in _translation(d)),
         _why(d),
         _kernels(d),
         "\n".join(wrap(f"- {note}", "  ") for note in summary.notes(d)),
@@ -97,6 +98,12 @@ def _kernels(d: Diagnosis) -> str:
     rest = len(lines) - _MOST_CODE
     more = [f"… and {counted(rest, 'more line')}; --html FILE has them all"] if rest > 0 else []
     return "\n".join([*lines[:_MOST_CODE], *more])
+
+
+def _translation(d: Diagnosis) -> Iterator[tuple[str, str]]:
+    """A binding is quoted by its line, but a model has none."""
+    if (node := nodes.named(d, blame.operation(d))) and not node.line:
+        yield from nodes.translation(d, node.name)
 
 
 def _why(d: Diagnosis) -> str:

@@ -65,7 +65,7 @@ def plan(
 ) -> Plan:
     module, entry = entry_of(program, experiment.entry)
     observed: Compilation = functions.observed or Compilation({"kind": "llvm"}, {}, False)
-    target = machine.target(experiment.target) if experiment.target else _as_observed(observed)
+    target = machine.target(experiment.target) if experiment.target else as_observed(observed)
     names = numbered(str(x.name) for x in module[entry].params)
     fits = not given and len(names) == len(observed.arguments)
     passed = dict(zip(names, observed.arguments, strict=True)) if fits else {}
@@ -88,7 +88,7 @@ def plan(
         if call.step
     ]
     listed += [_WHOLE] * (whole is not None)
-    keys = list(_passes(functions))
+    keys = list(passes_of(functions))
     names = numbered([*(step.name.partition("#")[0] for step in listed), *keys])[len(listed) :]
     passes = dict(zip(names, keys, strict=True))
     listed += [Step(name, key) for name, key in passes.items()]
@@ -106,7 +106,7 @@ def plan(
     )  # fmt: skip
 
 
-def _as_observed(compiled: Compilation) -> dict[str, Any] | str:
+def as_observed(compiled: Compilation) -> dict[str, Any] | str:
     """The script's own target, as far as it is one for this machine."""
     own = {k: x for k, x in compiled.target.items() if k not in ("kind", "tag", "mtriple")}
     if gpu.device(compiled.target):
@@ -133,13 +133,27 @@ def _explain_old_allocation(recording: calls.Recording, entry: str) -> None:
             )
 
 
-def _passes(functions: Functions) -> Mapping[str, Any]:
+def passes_of(functions: Functions) -> Mapping[str, Any]:
     found = functions.call("passes") if "passes" in functions else {}
     if not isinstance(found, Mapping) or not all(
         isinstance(name, str) and callable(function) for name, function in found.items()
     ):
         raise KitError("passes() must return a dict of names and IRModule → IRModule functions")
     return found
+
+
+def apply_pass(payload: Any, module: Any, step: str, function: Any) -> Any:
+    try:
+        module = function(module.clone())
+    except Exception as error:
+        raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+        if isinstance(error, RuntimeError | ValueError) and not payload.script.owns(raised_in):
+            raise Refused(calls.reason(error), step) from None
+        with payload.script.errors():
+            raise
+    if not isinstance(module, tvm.IRModule) or payload.entry not in module:
+        raise KitError(f"the pass {step} must return an IRModule with {payload.entry}")
+    return module
 
 
 def standing_in(plan: Plan, source: Plan) -> Plan:
@@ -192,9 +206,13 @@ class Build(Stage):
             self.module = payload.whole
             self.recipe = ["sch = tvm.s_tir.Schedule(mod)", _WHOLE.text, "mod = sch.mod"]
         if names := [name for name in payload.passes if name in wanted]:
-            passes = _passes(payload.script.load(payload.options))
+            passes = passes_of(payload.script.load(payload.options))
             for name in names:
-                self._apply(name, passes[payload.passes[name]])
+                key = payload.passes[name]
+                # Passes that schedule for a GPU ask the context which one.
+                with tvm.target.Target(self.target) if gpu.device(self.target) else nullcontext():
+                    self.module = apply_pass(payload, self.module, name, passes[key])
+                self.recipe.append(f"mod = passes()[{key!r}](mod)")
         for change in reversed(self.relaid):
             self.module = self.module.clone()
             self.module[payload.entry] = layout.undone(self.module[payload.entry], change)
@@ -215,23 +233,6 @@ class Build(Stage):
         self.module, self.dropped = replay.sch.mod, replay.dropped
         focus = [f"sch.work_on({self.payload.entry!r})"] * (self.payload.entry != "main")
         self.recipe = ["sch = tvm.s_tir.Schedule(mod)", *focus, *replay.script(), "mod = sch.mod"]
-
-    def _apply(self, step: str, function: Any) -> None:
-        try:
-            # Passes that schedule for a GPU ask the context which one.
-            with tvm.target.Target(self.target) if gpu.device(self.target) else nullcontext():
-                module = function(self.module.clone())
-        except Exception as error:
-            raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
-            script = self.payload.script
-            if isinstance(error, RuntimeError | ValueError) and not script.owns(raised_in):
-                raise Refused(calls.reason(error), step) from None
-            with script.errors():
-                raise
-        if not isinstance(module, tvm.IRModule) or self.payload.entry not in module:
-            raise KitError(f"the pass {step} must return an IRModule with {self.payload.entry}")
-        self.module = module
-        self.recipe.append(f"mod = passes()[{self.payload.passes[step]!r}](mod)")
 
     @cached_property
     def _compiled(self) -> machine.Compiled:

@@ -32,6 +32,11 @@ def bound_in(text: str) -> set[str]:
     return set()
 
 
+def registered(text: str) -> list[str]:
+    """The functions that a module may call by a name in TVM's registry."""
+    return re.findall(r"@[\w.]*register_\w*func\b[^@]*?\ndef (\w+)", text)
+
+
 def is_main_block(statement: Any) -> bool:
     return isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)
 

@@ -13,12 +13,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import tvm
-from tvm import s_tir, tirx
+from tvm import s_tir
 
 from kit.compilers import Crashed
 from kit.compilers.tvm import excerpt
-from kit.compilers.tvm.watch import Busy, Candidate, Watcher, as_module
+from kit.compilers.tvm.watch import Busy, Candidate, Watcher, as_module, is_program
 from kit.errors import KitError, describe_exit
 from kit.sandbox.messages import heartbeat
 from kit.script import Script
@@ -28,7 +27,7 @@ _MORE_STEPS = re.compile(
 )
 
 
-def rehearse(script: Script, seconds: float) -> tuple[list[Candidate], str]:
+def rehearse(script: Script, seconds: float, kind: type[Watcher]) -> tuple[list[Candidate], str]:
     """Every state of every module that the script worked on, in order; and a sentence on the
     symptom, if it failed in or after its compiled code.
     """
@@ -37,7 +36,7 @@ def rehearse(script: Script, seconds: float) -> tuple[list[Candidate], str]:
     def work() -> None:
         try:
             with script.errors():
-                theirs.send(_perform(script, theirs.send))
+                theirs.send(_perform(script, theirs.send, kind))
         except (KitError, MemoryError) as error:
             theirs.send(error)
 
@@ -71,11 +70,11 @@ def rehearse(script: Script, seconds: float) -> tuple[list[Candidate], str]:
     return seen, f"The script {how} {'in' if busy.running else 'after'} its compiled code."
 
 
-def _perform(script: Script, send: Callable[[Any], None]) -> str:
+def _perform(script: Script, send: Callable[[Any], None], kind: type[Watcher]) -> str:
     namespace = vars(module := script.module())
     sys.argv, sys.modules["__main__"] = [script.path], module
     np.random.seed(0)  # the script's arguments become a set of inputs, and reports must not vary
-    (watcher := Watcher(namespace, send)).install()
+    (watcher := kind(namespace, send)).install()
     try:
         for part in _parts(script, watcher):
             part()
@@ -167,11 +166,7 @@ def _schedule_in(namespace: dict[str, Any]) -> Callable[[Any], object] | None:
 
 def _take_definitions(watcher: Watcher) -> None:
     """With no steps seen, what the script compiles is the program, or else what it defines."""
-    named = {
-        name: as_module(x)
-        for name, x in watcher.namespace.items()
-        if isinstance(x, tvm.IRModule | tirx.PrimFunc)
-    }
+    named = {name: as_module(x) for name, x in watcher.namespace.items() if is_program(x)}
     found = watcher.seen or [Candidate(x, 0, name=name) for name, x in named.items()]
     schedule = _schedule_in(watcher.namespace)
     for candidate in list(found):

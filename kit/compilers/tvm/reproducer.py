@@ -114,7 +114,7 @@ def files(
     def table(role: str, arrays: Mapping[str, Array], scalars: Sequence[str] = ()) -> str:
         rows = []
         for name, array in arrays.items():
-            text = _number(array.item()) if name in scalars else _literal(array)
+            text = _number(array.item()) if name in scalars else literal(array)
             if not text:
                 label = f"{role}_{name}"
                 saved[label], text = array, f"SAVED[{label!r}]"
@@ -166,7 +166,7 @@ def _number(value: object) -> str:
     return repr(value).replace("nan", "np.nan").replace("inf", "np.inf")
 
 
-def _literal(array: Array) -> str:
+def literal(array: Array) -> str:
     """Nothing, if it is too long."""
     if array.size and is_poison(array).all():
         return f"np.full({array.shape}, {_number(array.flat[0].item())}, {array.dtype.name!r})"

@@ -39,7 +39,7 @@ def entry_of(program: Any, chosen: str | None) -> tuple[Any, str]:
         )
     functions = {name.name_hint: function for name, function in program.functions_items()}
     if not functions or not all(isinstance(f, tirx.PrimFunc) for f in functions.values()):
-        raise KitError("the module must hold PrimFuncs, and nothing else; Relax is not supported")
+        raise KitError("the module must hold PrimFuncs or Relax functions, and nothing else")
     if any(_deeper(function.body, DEEPEST - 1) for function in functions.values()):
         raise KitError(f"loops, blocks and ifs are nested beyond the limit of {DEEPEST} deep")
     public = {symbol(f): name for name, f in functions.items() if symbol(f)}
@@ -113,7 +113,7 @@ def signature(
         for axis in zip(var.ty.shape, given[name].shape, strict=False)
     ]
     for size, length in sorted(axes, key=lambda axis: not isinstance(axis[0], tirx.Var)):
-        settings |= _solve(size, length, settings)
+        settings |= solve(size, length, settings)
     settings = defaults | settings
     shapes = [x for var in named.values() if is_buffer(var) for x in var.ty.shape]
     tied = {str(x.name) for x in _used(function.body)} | scalars.keys()
@@ -131,7 +131,7 @@ def _used(body: Any) -> list[Any]:
     return [var for part in parts for var in find(part, tirx.Var)]
 
 
-def _solve(size: Any, length: int, known: Mapping[str, Option]) -> dict[str, int]:
+def solve(size: Any, length: int, known: Mapping[str, Option]) -> dict[str, int]:
     """From an axis of size n + 1 and length 5, n = 4."""
     names = {str(var.name) for var in find(size, tirx.Var)} - known.keys()
     if len(names) != 1:

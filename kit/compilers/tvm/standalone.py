@@ -45,7 +45,7 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
     schedule = "" if whole else schedule_text(lines, payload.intrinsics)
 
     def draft(program: str, kept: list[str]) -> Experiment:
-        parts = [_own_text(payload, kept), program, schedule]
+        parts = [own_text(payload, kept), program, schedule]
         text = "\n\n\n".join(filter(None, parts)) + "\n"
         if missing := "".join(x for x in _IMPORTS if x not in text.splitlines(keepends=True)):
             text = missing + "\n\n" * (not parts[0]) + text
@@ -106,7 +106,7 @@ def _printed(module: Any) -> Iterator[str]:
     yield f"def program():\n{indent(head + text, '    ')}\n    return {name}"
 
 
-def _own_text(payload: backend.Payload, roots: list[str]) -> str:
+def own_text(payload: Any, roots: list[str]) -> str:
     """The top-level statements of the user's file that `roots` need, with the options fixed."""
     parts = []
     for node in excerpt.needed(payload.script.text, roots):

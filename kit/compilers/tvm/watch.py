@@ -47,6 +47,7 @@ class Candidate:
     passes: tuple[Pass, ...] = ()
     compiled: Compilation | None = None
     name: str = ""  # of its variable, if the script only defines it
+    imported: Any = None  # the module that TVM made of the source, if that is an ONNX model
 
     @property
     def steps(self) -> tuple[object, ...]:
@@ -59,6 +60,8 @@ class Candidate:
     def result(self) -> Any:
         if self.passes:
             return self.passes[-1].after
+        if self.imported is not None:
+            return self.imported
         return self.recording.module if self.recording else self.source
 
 
@@ -70,16 +73,23 @@ class Busy:
     running: bool = False  # its compiled code
 
 
+def is_program(thing: object) -> bool:
+    return isinstance(thing, tvm.IRModule | tvm.ir.BaseFunc) or type(thing).__name__ == "ModelProto"
+
+
 def as_module(program: Any) -> Any:
-    return (
-        tvm.IRModule({"main": program}) if isinstance(program, tirx.PrimFunc) else program.clone()
-    )
+    """An ONNX model stays as it is."""
+    if isinstance(program, tvm.ir.BaseFunc):
+        return tvm.IRModule({"main": program})
+    return program.clone() if isinstance(program, tvm.IRModule) else program
 
 
 def same(a: Any, b: Any) -> bool:
     """Whether two modules compute alike, whatever their functions' names and attributes."""
     if a is None or b is None:
         return False
+    if not isinstance(a, tvm.IRModule) or not isinstance(b, tvm.IRModule):
+        return type(a) is type(b) and bool(a == b)
     left, right = (
         [
             tirx.PrimFunc(f.params, f.body) if isinstance(f, tirx.PrimFunc) else f
@@ -92,6 +102,8 @@ def same(a: Any, b: Any) -> bool:
 
 class Watcher:
     """Sends a Candidate whenever one has changed, and a Busy around each risky call."""
+
+    PRELUDE = ""  # further imports that a script may take for granted
 
     def __init__(self, namespace: dict[str, Any], send: Callable[[Any], None]) -> None:
         self.namespace, self.send = namespace, send
@@ -116,7 +128,10 @@ class Watcher:
         tvm.runtime.Device.sync = lambda device, stream=None: None
         for home in (tvm.runtime, tvm.runtime._tensor):
             self._patch(home, "empty", _on_cpu)
-        for home in (tirx.transform, s_tir.transform):
+        self.watch_makers(tirx.transform, s_tir.transform)
+
+    def watch_makers(self, *homes: Any) -> None:
+        for home in homes:
             for name, maker in list(vars(home).items()):
                 if inspect.isfunction(maker) and name[0].isupper():
                     self._patch(home, name, partial(self._make, f"{home.__name__}.{name}"))
@@ -222,12 +237,13 @@ class Watcher:
     def _pass(self, original: Any, one: Any, mod: Any) -> Any:
         if not isinstance(mod, tvm.IRModule):
             return original(one, mod)
-        if isinstance(one, tvm.transform.Sequential):
+        if isinstance(one, tvm.transform.Sequential) and one not in self.made:
             for each in filter(_enabled, one.passes):
                 mod = self._pass(original, each, mod)
             return mod
         start, context = self._leading_to(mod), self.made.get(PassContext.current(), {})
-        name = str(one.info.name).rpartition(".")[2]
+        name = self.made[one].partition("(")[0] if hasattr(one, "passes") else str(one.info.name)
+        name = name.rpartition(".")[2]
         step = Pass(name, self._expression(one), context, mod.clone(), None)
         meant = _plain(tvm.target.Target.current() or "llvm")  # if it schedules for a GPU
         start = replace(
@@ -239,13 +255,16 @@ class Watcher:
         return made
 
     def _build(self, original: Any, mod: Any, target: Any = None, pipeline: Any = "default") -> Any:
+        candidate = self._compiling(mod, target, pipeline not in (None, "default"))
+        with self._busy(candidate):
+            return Watched(original(mod, target, pipeline), partial(self._run, candidate))
+
+    def _compiling(self, mod: Any, target: Any, own_pipeline: bool) -> Candidate:
         plain = _plain(target or tvm.target.Target.current() or "llvm")
         self.wants_gpu |= _is_gpu(plain)
         context = self.made.get(PassContext.current(), {})
-        compiled = Compilation(plain, context, pipeline not in (None, "default"))
-        candidate = self._note(replace(self._leading_to(mod), compiled=compiled))
-        with self._busy(candidate):
-            return _Compiled(original(mod, target, pipeline), partial(self._run, candidate))
+        compiled = Compilation(plain, context, own_pipeline)
+        return self._note(replace(self._leading_to(mod), compiled=compiled))
 
     def _run(self, candidate: Candidate, function: Any, *args: Any) -> Any:
         with suppress(RuntimeError, TypeError, BufferError):  # a type that NumPy lacks
@@ -260,7 +279,7 @@ class Watcher:
             return function(*args)
 
 
-class _Compiled:
+class Watched:
     """A compiled module or function, whose calls are watched."""
 
     def __init__(self, inner: Any, run: Callable[..., Any]) -> None:
@@ -270,15 +289,15 @@ class _Compiled:
         return self._run(self._inner, *args)
 
     def __getitem__(self, name: str) -> Any:
-        return _Compiled(self._inner[name], self._run)
+        return Watched(self._inner[name], self._run)
 
     def __getattr__(self, name: str) -> Any:
         if name == "get_function":
-            return lambda *args, **keywords: _Compiled(
+            return lambda *args, **keywords: Watched(
                 self._inner.get_function(*args, **keywords), self._run
             )
         found = getattr(self._inner, name)
-        return _Compiled(found, self._run) if isinstance(found, tvm_ffi.Function) else found
+        return Watched(found, self._run) if isinstance(found, tvm_ffi.Function) else found
 
     def __tvm_ffi_object__(self) -> Any:
         return self._inner

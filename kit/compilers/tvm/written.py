@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import tvm
-from tvm import tirx
 from tvm.script import tirx as T
 
 from kit.compilers import numbered
@@ -16,7 +15,7 @@ from kit.compilers.tvm import excerpt, gpu
 from kit.compilers.tvm.calls import is_step
 from kit.compilers.tvm.live import register
 from kit.compilers.tvm.rehearsal import rehearse
-from kit.compilers.tvm.watch import Candidate, Pass, as_module, same
+from kit.compilers.tvm.watch import Candidate, Pass, Watcher, as_module, is_program, same
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.script import FUNCTIONS, Functions, coerce
@@ -34,21 +33,25 @@ _HINT_OF_STEPS = re.compile(r"Schedule\b|Trace\b|trace\b|\btransform\b")
 _MOST_NAMED = 12
 
 
-def load(experiment: Experiment) -> Functions:
-    script, options = replace(experiment.script, prelude=_PRELUDE), experiment.options
+def load(experiment: Experiment, watcher: type[Watcher] = Watcher) -> Functions:
+    script, options = (
+        replace(experiment.script, prelude=_PRELUDE + watcher.PRELUDE),
+        experiment.options,
+    )
     live = pickle.loads(script.live) if script.live else {}
     defined = {*re.findall(r"(?m)^def (\w+)", script.text), *live}
     has_program = "program" in defined or "program" in excerpt.bound_in(script.text)
     has_steps = defined & {"schedule", "passes"} or not _HINT_OF_STEPS.search(script.text)
     if "program" in live or (has_program and has_steps):
         return script.load(options)
-    seen, symptom = rehearse(script, experiment.limits.seconds)
+    seen, symptom = rehearse(script, experiment.limits.seconds, watcher)
     if not (candidates := [x for x in _final(seen) if x.steps or not has_program]):
         return script.load(options)
     number = _choose(candidates, experiment)
     chosen = candidates[number - 1]
     # Later jobs load the script again, so it keeps only what its functions and its passes need.
     roots = [x.expression.removesuffix("()") for x in chosen.passes]
+    roots += excerpt.registered(script.text)
     text = excerpt.in_place(script.text, [*roots, *(FUNCTIONS if has_program else ())])
     short = replace(script, text=text + _passes_text(chosen.passes))
     taken: dict[str, Any] = {"program": partial(_constant, chosen.source)}
@@ -78,7 +81,7 @@ def _constant(module: Any) -> Any:
 
 def _module_of(functions: Functions) -> Any:
     made = functions.call("program")
-    return as_module(made) if isinstance(made, tvm.IRModule | tirx.PrimFunc) else None
+    return as_module(made) if is_program(made) else None
 
 
 def _replay(chosen: Candidate, sch: Any) -> None:

@@ -14,11 +14,11 @@ function stepList(onSwitch) {
     show(steps, off, marks) {
       el.hidden = !steps.length;
       if (changed(list, steps.map((step) => step.name))) list.replaceChildren(...steps.map(row));
-      steps.forEach(({ name, text, dropped }, k) => {
+      steps.forEach(({ name, text, dropped, fixed }, k) => {
         const [label, mark] = list.children[k].children, box = label.firstChild;
         const [, verdict, sign] = marks.find(([own]) => own === name) ?? [];
         box.checked = !off.includes(name) && !dropped;
-        box.disabled = Boolean(dropped);
+        box.disabled = Boolean(dropped || fixed);
         label.title = dropped || text;
         const words = verdict && `${verdict} after ${name}`;
         set(mark, { class: `kit-mark kit-${verdict}`, title: words, "aria-label": words, "aria-hidden": !verdict && "true" });

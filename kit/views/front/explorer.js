@@ -3,11 +3,11 @@
 // two panes in disagreement. A host, notebook.js or saved.js, supplies the parts.
 
 const QUESTIONS = ["step", "cause", "cell"];
-const STAGELESS = ["source", "c", "commands", "sparsity"];
+const STAGELESS = ["source", "c", "commands", "sparsity", "graph"];
 const MOST_PARTS = 800, PAUSE = 200, TICK = 120; // the last two in milliseconds
 const WAITS = {
   outcome: "Compiling and running…", blame: "Finding where it goes wrong…",
-  marks: "Checking after each step…", marking: "Marking…",
+  marks: "Checking after each step…", marking: "Marking…", node: "Cutting the graph after that node…",
 };
 
 function unpack([options, release, off, hidden]) {
@@ -65,6 +65,13 @@ function mount(root, host, choices) {
     onPick: (cell) => change({ touch: [seen.number, ...cell, seen.frame.time], buffer: cell[0], time: seen.frame.time }),
   });
 
+  for (const type of ["click", "keydown"]) plots.body.addEventListener(type, (event) => {
+    const { node } = event.target.dataset;
+    if (node === undefined || (type === "keydown" && !["Enter", " "].includes(event.key))) return;
+    event.preventDefault();
+    change({ node: node === choices.node ? null : node, touch: null }); // a second press lets go
+  });
+
   const banner = h("header", { class: "kit-banner", role: "status" });
   const notes = h("div", { class: "kit-notes" });
   const picture = h("div", { class: "kit-body" });
@@ -96,6 +103,7 @@ function mount(root, host, choices) {
   const plotTitles = ({ buffer, stage }) => (stage?.threads
     ? { threads: "threads", coverage: "coverage", thread: "by thread", block: "by block", accesses: "accesses" }
     : {
+      ...(setup.graph && { graph: "graph", storage: "storage" }),
       coverage: "coverage", accesses: "accesses", ...(buffer?.crowded && host.live && { close_up: "close-up" }),
       order: "order", ...(setup.sparse && { sparsity: "sparsity" }),
     });
@@ -106,6 +114,7 @@ function mount(root, host, choices) {
     const v = { outcome: get("outcome", choices.output) };
     if (!v.outcome || v.outcome.error) return v;
     v.blame = get("blame");
+    if (choices.node) v.node = get("node", choices.node);
     v.cell = choices.cell ?? v.outcome.cell;
     v.story = choices.touch ? get("touch", ...choices.touch) : v.cell ? get("cell", ...v.cell) : { html: "" };
     if (v.blame?.stages) {
@@ -121,7 +130,8 @@ function mount(root, host, choices) {
       const view = (name, ...rest) => get("view", STAGELESS.includes(name) ? null : v.number, name, ...rest);
       v.text = view(texts.among(textTitles(choices.state)));
       v.tab = plots.among(plotTitles(v));
-      if (!v.buffer) v.plot = { html: note(v.stage.problem) };
+      if (["graph", "storage"].includes(v.tab)) v.plot = view(v.tab);
+      else if (!v.buffer) v.plot = { html: note(v.stage.problem) };
       else if (v.tab === "close_up") v.plot = get("close_up", v.number, v.buffer.name, v.time);
       else if (["accesses", "thread", "block"].includes(v.tab)) v.plot = view(v.tab, v.buffer.name);
       else if (v.tab !== "coverage") v.plot = view(v.tab);
@@ -180,7 +190,7 @@ function mount(root, host, choices) {
     const missing = [], { off } = unpack(choices.state), { steps, options } = seen.outcome?.error ? { steps: [], options: [] } : known;
     look(["still", choices], missing);
     const nearby = [
-      ...steps.filter((x) => !x.dropped).map(({ name }) => switched(choices, name, off.includes(name))),
+      ...steps.filter((x) => !x.dropped && !x.fixed).map(({ name }) => switched(choices, name, off.includes(name))),
       ...options.filter((x) => x.type === "bool").map((x) => optioned(choices, x.name, String(x.value !== "true"), setup.defaults)),
     ].slice(0, 40);
     for (const each of nearby) gather(each, missing);
@@ -201,7 +211,7 @@ function mount(root, host, choices) {
     return Boolean(part) && put(pane, part.error ? problem(part) : part.html);
   }
 
-  function drawOutcome({ outcome, blame, marks, cell, story }) {
+  function drawOutcome({ outcome, blame, marks, cell, story, node }) {
     const state = unpack(choices.state), good = outcome && !outcome.error;
     if (good) known = outcome;
     const listed = outcome?.error ? known.steps.map((x) => ({ ...x, dropped: "" })) : known.steps;
@@ -215,7 +225,8 @@ function mount(root, host, choices) {
     const dropped = listed.filter((x) => x.dropped).map((x) => note(`${x.name} is off too: ${x.dropped}`));
     fill(notes, good && { html: blame?.notes ?? dropped.join("") });
     const focused = picture.contains(document.activeElement) && document.activeElement;
-    if (fill(picture, good && outcome)) {
+    if (choices.node) fill(picture, node);
+    else if (fill(picture, good && outcome)) {
       picture.querySelector("svg")?.append(resultCells.el);
       if (focused) focused.focus({ preventScroll: true });
     }
@@ -225,7 +236,7 @@ function mount(root, host, choices) {
       outputs.hidden = outcome.outputs.length <= 2;
       menu(outputs, [["output…", ""], ...outcome.outputs], choices.output ?? "");
     }
-    if (fill(why, story)) why.scrollTop = 0;
+    if (fill(why, choices.node && !choices.touch ? node && { html: node.text ?? "" } : story)) why.scrollTop = 0;
   }
 
   /** A long verdict gets smaller type, so that the controls below it stay where they are. */
@@ -288,7 +299,12 @@ function mount(root, host, choices) {
     const pane = plots.body, own = frame?.covers.find((x) => x.name === v.buffer?.name);
     if (v.tab !== "coverage" || !own) {
       if (v.tab === "close_up" && !v.plot && own) return; // a dimming at each tick would flicker
-      fill(pane, v.plot ?? lack);
+      const fresh = fill(pane, v.plot ?? lack);
+      for (const each of pane.querySelectorAll(".kit-node")) {
+        set(each, { "aria-pressed": String(each.dataset.node === choices.node) });
+        each.classList.toggle("kit-first", each.dataset.node === v.blame?.node);
+      }
+      if (fresh && v.tab === "graph") reveal(pane.lastChild, ".kit-first");
       const plot = v.tab === "accesses" && v.plot && own && pane.querySelector("svg");
       const line = plot && (plot.querySelector(".kit-cursor") ?? plot.appendChild(h("path", { class: "kit-cursor" })));
       if (line) set(line, { d: `M${own.cursor} -2v${setup.size[1] + 2}` });

@@ -1,0 +1,73 @@
+"""What the kit needs of a compiler whose programs are graphs of operators."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kit.nest.language import Array
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    operator: str
+    inputs: tuple[str, ...]  # other nodes, and parameters
+    text: str  # as its user wrote it, with its attributes
+    line: int = 0
+    results: bool = False  # the program returns what it makes
+
+
+class Due(NamedTuple):
+    """What a tensor should hold."""
+
+    values: Array
+    room: Array  # how far each cell may be off; infinite where any value is allowed
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """What the source means on one set of inputs, by witnesses that took none of the steps."""
+
+    due: Mapping[str, Due] = field(default_factory=dict)  # results, and parameters that it writes
+    unfit: str = ""  # a sentence, if the source has no meaning on these inputs
+    doubt: str = ""  # a sentence, if the witnesses cannot say
+    notes: tuple[str, ...] = ()
+    # Where an import is checked node by node: the right nodes, and the wrong ones in order.
+    right: frozenset[str] = frozenset()
+    wrong: Mapping[str, tuple[str, Due, Array]] = field(default_factory=dict)  # with what it got
+    imported: Mapping[str, str] = field(default_factory=dict)  # the code made of each node
+
+
+@dataclass(frozen=True)
+class Life:
+    """A tensor in its storage. Times count the kernel calls, from 1."""
+
+    tensor: str
+    storage: str
+    written: int  # 0 for a parameter or a constant
+    reads: tuple[int, ...]  # one past the last call, if it is needed after them all
+    overwritten: int = 0  # the call that did so while it was still needed
+
+
+@dataclass(frozen=True)
+class Memory:
+    calls: tuple[str, ...] = ()  # each named after the tensor that it makes
+    lives: tuple[Life, ...] = ()
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of each storage, in bytes
+    problem: str = ""  # why there is nothing to show
+
+
+def upstream(nodes: Sequence[Node], names: Collection[str]) -> set[str]:
+    """These, and all that they are made from."""
+    found = set(names)
+    for node in reversed(nodes):
+        found.update(node.inputs if node.name in found else ())
+    return found
+
+
+def downstream(nodes: Sequence[Node], names: Collection[str]) -> set[str]:
+    """These, and all that is made from them."""
+    found = set(names)
+    for node in nodes:
+        found.update([node.name] if found.intersection(node.inputs) else ())
+    return found

@@ -1,0 +1,438 @@
+"""Relax and ONNX behind the kit's protocol."""
+
+import pickle
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tvm
+import tvm_ffi
+from tvm import relax
+
+from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered, within_recursion_limit
+from kit.compilers.dataflow import Memory, Testimony
+from kit.compilers.graph import is_model, modules, pipeline, rounding
+from kit.compilers.graph.memory import Calls
+from kit.compilers.tvm import backend as kernels
+from kit.compilers.tvm import gpu, machine
+from kit.compilers.tvm.lines import Lines
+from kit.compilers.tvm.signature import evaluate
+from kit.compilers.tvm.watch import Compilation
+from kit.errors import KitError
+from kit.experiment import Experiment
+from kit.nest.intervals import accesses
+from kit.nest.language import Array, Body, Unsupported
+from kit.script import Functions, Option, Script
+from kit.trace.record import LONGEST_LOG
+
+IMPORT = "from_onnx"
+_LARGE = 1 << 17  # cells
+_INDEXES = re.compile(r"take|gather|scatter|index|nll|dynamic|call_|shift|power|embed|one_hot")
+
+
+@dataclass(frozen=True)
+class Payload:
+    source: Any  # a module or a model
+    entry: str
+    target: dict[str, Any] | str
+    passes: dict[str, str]  # a step's name, and its key in passes()
+    script: Script
+    options: Mapping[str, Option]
+    file: str
+    context: Mapping[str, Any]
+    shapes: Mapping[str, tuple[int, ...]]  # for the importer, where it needs them fixed
+    epsilon: float = 0  # of a coarser type that a step is meant to compute in
+    is_cut: bool = False  # only its first result counts
+    is_given: bool = False  # it is the second program of a diff
+
+
+def models() -> Any:
+    """It needs the optional packages."""
+    return import_module("kit.compilers.graph.models")
+
+
+def plan(
+    experiment: Experiment, functions: Functions, program: Any, given: Mapping[str, Array]
+) -> Plan:
+    script, kind = experiment.script, models() if is_model(program) else modules
+    source, entry = (
+        (kind.checked(program), "main")
+        if is_model(program)
+        else modules.entry_of(program, experiment.entry)
+    )
+    observed: Compilation = functions.observed or Compilation({"kind": "llvm"}, {}, False)
+    declared = kind.inputs(source) if is_model(source) else source[entry].params
+    passed = (
+        {}
+        if given
+        else dict(zip((str(x.name) for x in declared), observed.arguments, strict=False))
+    )
+    chosen = {**functions.options, **experiment.options}
+    parameters, settings = kind.signature(
+        source if is_model(source) else source[entry], chosen, given or passed
+    )
+    fits = all(p.name in passed and passed[p.name].shape == p.shape for p in parameters)
+    passes = kernels.passes_of(functions)
+    names = dict(zip(numbered(passes), passes, strict=True))
+    steps = [Step(name, key, getattr(passes[key], "caveat", "")) for name, key in names.items()]
+    called = " ".join([*passes, *(_names(x) for x in passes.values())])
+    texts, notes, shapes = {script.path: script.text, **script.cells}, [], {}
+    if is_model(source):
+        file, nodes = script.path, kind.nodes(source)
+        steps.insert(0, Step(IMPORT, IMPORT, fixed=True))
+        cells = sum(prod(x.dims) for x in source.graph.initializer)
+        if not _takes_symbols(source, settings):
+            shapes = {p.name: p.shape for p in parameters}
+            notes.append("TVM refuses the model with symbolic sizes, so it is given fixed ones.")
+    else:
+        training = "OpsForTraining" in called
+        if "DecomposeOps" in called and (moded := modules.in_mode(source, training)) is not None:
+            mode = "training" if training else "inference"
+            notes.append(f"batch_norm is taken in {mode} mode, which is what a step asks for.")
+            source = moded
+        file = max(
+            texts,
+            key=lambda x: (
+                sum(bool(y.line) for y in modules.nodes(source[entry], x))
+                if "R." in texts[x]
+                else 0
+            ),
+        )
+        nodes, cells = modules.nodes(source[entry], file), modules.cells(source, settings)
+    coarse = float(np.finfo("f2").eps) if "ToMixedPrecision" in called else 0
+    notes += ["ToMixedPrecision may round as float16 does, and that is allowed."] if coarse else []
+    target = (
+        machine.target(experiment.target) if experiment.target else kernels.as_observed(observed)
+    )
+    if gpu.device(target):
+        if experiment.target:
+            raise KitError(f"a graph is checked on the CPU, so not with --target {experiment.target}")
+        target = "llvm"
+    payload = Payload(
+        source, entry, target, names, functions.script, functions.options, file, observed.context,
+        shapes, coarse,
+    )  # fmt: skip
+    return Plan(
+        "tvm", str(tvm.__version__), texts[file] or "\n".join(x.text for x in nodes), tuple(steps),
+        parameters, settings, pickle.dumps(payload),
+        Path(file).name if Path(file).is_file() else "your cell", notes=tuple(notes),
+        sample={p.name: passed[p.name] for p in parameters} if fits else {}, level="graph",
+        nodes=nodes, large=cells + sum(prod(p.shape) for p in parameters) > _LARGE,
+    )  # fmt: skip
+
+
+def _names(one: Any) -> str:
+    """Of the passes that a step is made of, as far as they show."""
+    if isinstance(one, tvm.transform.Sequential):
+        return " ".join(map(_names, one.passes))
+    if isinstance(one, tvm.transform.Pass):
+        return str(one.info.name)
+    return " ".join(getattr(getattr(one, "__code__", None), "co_names", [repr(one)]))
+
+
+def _takes_symbols(model: Any, settings: Mapping[str, Option]) -> bool:
+    with suppress(Refused), tvm.target.Target("llvm"):
+        module = models().imported(model, {}) if settings else None
+        for name in pipeline.plain(pipeline.DEFAULT) if settings else ():
+            module = pipeline.apply(name, module, False)
+        return not settings or bool(pipeline.load(module, "llvm"))
+    return False
+
+
+def standing_in(plan: Plan, source: Plan) -> Plan:
+    payload = replace(pickle.loads(plan.payload), is_given=True)
+    return replace(plan, parameters=source.parameters, payload=pickle.dumps(payload))
+
+
+def build(plan: Plan, steps: Sequence[str]) -> "Build":
+    return Build(plan, pickle.loads(plan.payload), steps)
+
+
+def cut(plan: Plan, node: str) -> Plan:
+    payload = pickle.loads(plan.payload)
+    if is_model(payload.source):
+        payload = replace(payload, source=models().cut(payload.source, node))
+    else:
+        with pipeline.refusals():
+            source = modules.cut(payload.source, payload.entry, node)
+        payload = replace(payload, source=source, is_cut=True)
+    return replace(plan, payload=pickle.dumps(payload))
+
+
+def before_refusal(plan: Plan) -> tuple[str, Plan | None]:
+    """The node at which the importer gives up, and the model up to there."""
+    payload = pickle.loads(plan.payload)
+    every = list(payload.source.graph.node)
+    if (count := models().importable(payload.source, payload.shapes)) == len(every):
+        return "", None
+    shorter = models().prefix(payload.source, every[:count])
+    made = replace(plan, payload=pickle.dumps(replace(payload, source=shorter)))
+    return every[count].name, replace(made, nodes=models().nodes(shorter)) if count else None
+
+
+class Stage:
+    """A module, with the passes that remain. It runs under only those that it cannot do without."""
+
+    is_optional = False  # the pass that made it
+
+    def __init__(
+        self, plan: Plan, payload: Payload, module: Any, rest: Sequence[str], views: bool
+    ) -> None:
+        self.plan, self.payload, self.module, self.rest, self.views = (
+            plan,
+            payload,
+            module,
+            rest,
+            views,
+        )
+
+    def _compiling(self) -> ExitStack:
+        stack = ExitStack()
+        stack.enter_context(tvm.target.Target(self.payload.target))
+        stack.enter_context(tvm.transform.PassContext(**self.payload.context))
+        return stack
+
+    def _lowered(self, names: Sequence[str]) -> Any:
+        module = self.module
+        with self._compiling():
+            for name in names:
+                module = pipeline.apply(name, module, self.views)
+        return module
+
+    def _loaded(self, names: Sequence[str]) -> Any:
+        machine.check_runnable(self.payload.target)
+        with self._compiling():
+            return pipeline.load(self._lowered(names), tvm.target.Target(self.payload.target))
+
+    @cached_property
+    def _machine(self) -> Any:
+        return self._loaded(pipeline.plain(self.rest))
+
+    def _read(self, value: Any) -> dict[str, Any]:
+        return pipeline.results(pipeline.plain_data(value[0] if self.payload.is_cut else value))
+
+    def arguments(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
+        found, left = {}, list(self.plan.parameters)
+        for var in self.module[self.payload.entry].params:
+            if isinstance(var.ty, relax.ShapeType):
+                sizes = modules.dimensions(var.ty) or [tvm.tirx.const(3)] * max(var.ty.ndim, 0)
+                found[f"{var.name} "] = tvm_ffi.Shape(
+                    [evaluate(x, self.plan.settings) for x in sizes]
+                )
+            elif left and (p := left.pop(0)).dtype == modules.dtype_of(var.ty):
+                found[p.name] = arrays[p.name] if p.value is None else arrays[p.name].item()
+            else:
+                break
+        if left or len(found) != len(self.module[self.payload.entry].params):
+            raise Unrunnable("a step changes the function's parameters; do that in program()")
+        return found
+
+    def calls(self, arrays: Mapping[str, Array], times: int = 2, **noise: Any) -> list[Run]:
+        arguments = self.arguments(arrays)
+        return pipeline.run(
+            self._machine, self.payload.entry, arguments, self._read, times, **noise
+        )
+
+    def text(self) -> str:
+        return str(self.module.script())
+
+    @cached_property
+    def _calls(self) -> Calls:
+        in_place = {
+            str(x.args[0].global_symbol): [int(k) for k in x.attrs.inplace_indices]
+            for x in pipeline.calls(
+                self.module if is_model(self.payload.source) else self.payload.source
+            )
+            if pipeline.callee(x) == "relax.call_inplace_packed"
+        }
+        early = pipeline.DEFAULT[: pipeline.DEFAULT.index("CallTIRRewrite") + 1]
+        module = self._lowered([x for x in pipeline.plain(self.rest) if x in early])
+        return Calls(module, self.payload.entry, self.plan, in_place)
+
+    def memory(self) -> Memory:
+        return self._calls.memory()
+
+    @within_recursion_limit()
+    def nest(self) -> Body:
+        if (
+            self.plan.large
+            or accesses(nest := self._calls.nest(Lines(self.payload.file, self.plan))) > LONGEST_LOG
+        ):
+            raise Unsupported("the room for a graph of this size")
+        return nest
+
+
+class Build(Stage):
+    """The module after some steps. It runs under the default pipeline."""
+
+    def __init__(self, plan: Plan, payload: Payload, wanted: Sequence[str]) -> None:
+        super().__init__(plan, payload, payload.source, (), False)
+        self.dropped: Mapping[str, str] = {}
+        self.wanted = [x for x in payload.passes if x in wanted]
+        self.is_model = is_model(payload.source) and IMPORT not in wanted
+        if self.is_model:
+            return
+        if is_model(payload.source):
+            self.module = models().imported(payload.source, payload.shapes)
+        if self.wanted or "register" in payload.script.text:  # packed functions, say
+            passes = kernels.passes_of(payload.script.load(payload.options))
+        for name in self.wanted:
+            before = self._reshapes()
+            with self._compiling():
+                function = passes[payload.passes[name]]
+                self.module = kernels.apply_pass(payload, self.module, name, function)
+            self.views |= self._reshapes() > before and self._is_legal()
+        self.views |= payload.is_given and self._is_legal()
+        disabled = payload.context.get("disabled_pass") or ()
+        self.rest = [x for x in pipeline.remaining(self.module) if x not in disabled]
+
+    def _reshapes(self) -> int:
+        return sum(pipeline.callee(x) == "relax.reshape" for x in pipeline.calls(self.module))
+
+    def _is_legal(self) -> bool:
+        """Whether its operators have become kernels, so that a reshape in it is a view."""
+        ops = [x.op for x in pipeline.calls(self.module) if isinstance(x.op, tvm.ir.Op)]
+        return not any(
+            x.has_attr("FLegalize") and x.get_attr("FLegalize")
+            for x in ops
+            if x.name != "relax.reshape"
+        )
+
+    @cached_property
+    def _machine(self) -> Any:
+        return self._loaded(self.rest)
+
+    def plainly(self) -> Stage:
+        return self._plain
+
+    @cached_property
+    def _plain(self) -> Stage:
+        return Stage(self.plan, self.payload, self.module, self.rest, self.views)
+
+    def text(self) -> str:
+        return "\n".join(x.text for x in self.plan.nodes) if self.is_model else super().text()
+
+    @cached_property
+    def _calls(self) -> Calls:
+        if self.is_model:
+            raise Unsupported("ONNX, whose nodes have no loops until they are imported")
+        return self._plain._calls
+
+    def lowering(self) -> Sequence[tuple[str, Stage]]:
+        found: list[tuple[str, Stage]] = []
+        stage: Stage = self
+        for k, name in enumerate(self.rest):
+            module = stage._lowered([name])
+            if not tvm_ffi.structural_equal(module, stage.module):
+                stage = Stage(self.plan, self.payload, module, self.rest[k + 1 :], self.views)
+                stage.is_optional = name in pipeline.OPTIONAL
+                found.append((name, stage))
+        return found
+
+    def compile(self) -> None:
+        _ = self._machine
+
+    def takes_any_integers(self) -> bool:
+        """Otherwise one may be an index, and nothing but a trace would tell if it is too large."""
+        if self.is_model:
+            return True  # the references refuse such an index
+        return not any(_INDEXES.search(pipeline.callee(x)) for x in pipeline.calls(self.module))
+
+    def testify(self, arrays: Mapping[str, Array], rewritten: bool) -> Testimony:
+        """Of the source. Unless it is to be `rewritten`, no rounding can change."""
+        if self.is_model:
+            found = self._of_model(arrays)
+        else:
+            first, *again = runs = self._plain.calls(arrays)
+            if died := next((x.died for x in runs if x.died), ""):
+                return Testimony(unfit=f"With no steps, the source dies when it is run ({died}).")
+            due = {k: rounding.usual(x, 0, self.payload.epsilon) for k, x in first.outputs.items()}
+            varying = [
+                k
+                for k, x in due.items()
+                if again[0].outputs.get(k, x.values[None]).tobytes() != x.values.tobytes()
+            ]
+            due |= {k: due[k]._replace(room=due[k].room + np.inf) for k in varying}
+            notes = [f"With no steps, {k} varies from call to call." for k in varying]
+            found = Testimony(due, notes=tuple(notes))
+        if not rewritten or found.wrong or not found.due:
+            return found
+        stage = self._imported if self.is_model else self._plain
+        seeds = range(4 if self.plan.large else 8)
+        draws = [stage.calls(arrays, 1, noise=(k, self.payload.epsilon))[0].outputs for k in seeds]
+        due = {
+            k: rounding.widened(x, (y[k] for y in draws if k in y)) for k, x in found.due.items()
+        }
+        return replace(found, due=due)
+
+    @cached_property
+    def _imported(self) -> Stage:
+        return Build(self.plan, self.payload, [IMPORT]).plainly()
+
+    @cached_property
+    def _references(self) -> tuple[Any, Any, Stage]:
+        """With the model that returns every tensor, and its import."""
+        kind = import_module("kit.compilers.graph.references").References
+        references = kind(model := self.payload.source, thorough=not self.plan.large)
+        exposed = models().prefix(model, references.nodes) if references.nodes else model
+        return (
+            references,
+            exposed,
+            Build(self.plan, replace(self.payload, source=exposed), [IMPORT]).plainly(),
+        )
+
+    def _of_model(self, arrays: Mapping[str, Array]) -> Testimony:
+        references, exposed, stage = self._references
+        names = [x.name for x in exposed.graph.output]
+
+        def read(value: Any) -> dict[str, Any]:
+            data = pipeline.plain_data(value)
+            return dict(zip(names, data if names[1:] else [data], strict=True))
+
+        def run() -> dict[str, Any] | None:
+            (ran,) = pipeline.run(stage._machine, "main", stage.arguments(arrays), read, 1)[:1]
+            return None if ran.died else dict(ran.outputs)
+
+        found: Testimony = references.testify(arrays, run)
+        return replace(found, imported=models().listings(exposed, stage.module))
+
+    def code(self) -> str:
+        return ""
+
+    def recipe(self) -> Iterator[str]:
+        """The statements that make `mod` of program(), and lower it."""
+        shapes = {k: list(x) for k, x in self.payload.shapes.items()}
+        made = f"from_onnx(program(){f', {shapes!r}' if shapes else ''})"
+        yield f"mod = {made if is_model(self.payload.source) else 'program()'}"
+        yield from (f"mod = passes()[{self.payload.passes[x]!r}](mod)" for x in self.wanted)
+        target = f"tvm.target.Target({self.payload.target!r})"
+        if tuple(self.rest) == pipeline.DEFAULT and not self.views:
+            yield f"executable = tvm.compile(mod, {target})"
+            return
+        yield "# The rest of the default pipeline. To repeat a pass would change the program."
+        for name in [x for x, _ in self.lowering()]:
+            home = "transform" if hasattr(relax.transform, name) else "backend"
+            keeps = 'skip_ops=["relax.reshape"]' if self.views and name == "LegalizeOps" else ""
+            yield f"mod = relax.{home}.{name}({keeps})(mod)"
+        yield f"executable = tvm.compile(mod, {target}, relax_pipeline=None)"
+
+    def commands(self) -> str:
+        return "\n".join(self.recipe())
+
+
+def warm() -> None:
+    kernels.warm()
+    x = relax.Var("x", relax.TensorType((2,), "float32"))
+    with (builder := relax.BlockBuilder()).function("main", [x]):
+        builder.emit_func_output(builder.emit(relax.op.exp(x)))
+    relax.VirtualMachine(tvm.compile(builder.get(), "llvm"), tvm.cpu())
+    tvm.script.from_source(builder.get().script())
+    with suppress(KitError):  # the extra may not be installed
+        models()

@@ -1,0 +1,165 @@
+"""Relax modules that were written to fool the kit."""
+
+import pytest
+import tvm
+from graph_help import HEAD, module, script, tensor
+from tvm import relax
+
+import kit
+from kit.compilers.graph import pipeline
+
+X, W, ROW = tensor("x", 4, 4), tensor("w", 4, 4), tensor("row", 4)
+SUM = "weight = R.add(w, row)\nproduct = R.matmul(x, weight)\nout = R.negative(product)"
+VIEW = """
+    grown = R.exp(x)
+    lifted = R.broadcast_to(grown, (1, 4, 4))
+    square = R.multiply(lifted, lifted)
+    out = R.subtract(square, grown)
+"""
+NORM = f"{tensor('x', 1, 3, 4, 4)}, {tensor('w', 3, 3, 1, 1)}"
+FUSED = "LegalizeOps()", "AnnotateTIROpPattern()", "FoldConstant()", "FuseOps()", "FuseTIR()"
+RIGHT = {
+    "a regrouped product, then ties": script(
+        f"{X}, {W}, {tensor('v', 4, 4)}",
+        """
+        third = R.divide(x, R.const(3, "float32"))
+        product = R.matmul(third, R.add(w, v))
+        out = (R.floor(product), R.argmax(product, axis=1))
+        """,
+        "ExpandMatmulOfSum()",
+    ),
+    "batch_norm told to infer": script(
+        NORM,
+        """
+        ones = R.const(np.ones(3, "float32"))
+        out = R.nn.batch_norm(R.nn.conv2d(x, w), ones, ones, ones, ones, axis=1)[0]
+        """,
+        "DecomposeOpsForInference()",
+    ),
+    "mixed precision": script(NORM, "out = R.nn.softmax(R.nn.conv2d(x, w))", "ToMixedPrecision()"),
+    "indices and divisors": script(
+        f"{tensor('x', 2, 3, dtype='int32')}, {tensor('at', 5, dtype='int32')}",
+        "rows = R.take(x, at, axis=0)\nout = R.floor_divide(rows, R.expand_dims(at, 1))",
+        *FUSED,
+    ),
+    "symbolic sizes, a shape and a sort": script(
+        'x: R.Tensor(("n", 4), "float32"), s: R.Shape(["m"])',
+        "out = (R.sort(R.exp(x)), R.shape_of(x), R.reshape(x, (-1,)))",
+        "CanonicalizeBindings()",
+    ),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="program.py"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_right_module_is_not_accused(saved, name):
+    report = kit.check(saved(RIGHT[name]))
+    assert report.verdict == "right", report.summary
+    assert report.compared["cells"]
+
+
+def test_the_lowering_is_tvms_default_pipeline():
+    names = []
+
+    @tvm.instrument.pass_instrument
+    class Names:
+        def run_after_pass(self, _, info):
+            names.append(str(info.name))
+
+    with tvm.transform.PassContext(instruments=[Names()]), tvm.target.Target("llvm"):
+        relax.get_pipeline("default")(tvm.IRModule())
+    inner = {"NormalizeGlobalVar", "sequential", "_pipeline"}
+    assert tuple(x for x in names if x not in inner) == pipeline.DEFAULT
+
+
+def test_a_pass_of_the_default_pipeline_is_blamed_with_the_overwritten_tensor(saved):
+    report = kit.check(saved(script(X, VIEW, "DataflowUseInplaceCalls()")))
+    assert (report.lowering_pass, report.operation) == ("RewriteDataflowReshape", "out")
+    assert "square overwrites grown, which out still has to read" in report.summary
+    assert report.figure("storage").scene.count("spoiled") == 1
+    assert report.figure("storage", stage="source").scene.count("spoiled") == 0
+    graph = report.figure("graph").scene
+    assert (graph.count("right"), graph.count("first wrong")) == (3, 1)
+    assert "square" not in {x.name for x in report.trace().blocks}  # it lives in grown's storage
+
+
+def test_a_small_mistake_is_found_among_many_nodes_and_huge_values(saved):
+    chain = "".join(f"h{k + 1} = R.{'sin' if k % 2 else 'negative'}(h{k})\n" for k in range(20))
+    plant = """
+        @relax.expr_functor.mutator
+        class Plant(relax.PyExprMutator):
+            def visit_call_(self, call):
+                call = self.visit_expr_post_order(call)
+                exact = call.op.name == "relax.nn.gelu"
+                return relax.op.nn.gelu_tanh(*call.args) if exact else call
+
+        def passes():
+            return {"plant": lambda mod: tvm.IRModule({"main": Plant().visit_expr(mod["main"])})}
+    """
+    mask = 'R.const(np.diag([-1e9, 0, 0, 0]).astype("float32"))'
+    body = f"h0 = R.exp(x)\n{chain}g = R.nn.gelu(R.subtract(x, h20))\nout = R.add(g, {mask})"
+    report = kit.check(saved(script(X, body, more=plant)))
+    assert (report.step, report.operation) == ("plant", "g")
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ("def inputs():\n    return {'at': np.array([0, 9])}", "reaches outside x"),
+        ("def reference(x, at):\n    return x[:, :2].T", "the kit cannot tell which"),
+    ],
+)
+def test_a_fault_of_the_user_is_not_the_compilers(saved, more, words):
+    text = script(f"{X}, {tensor('at', 2, dtype='int64')}", "out = R.take(x, at, 0)", more=more)
+    report = kit.check(saved(text))
+    assert report.verdict == "source-at-fault"
+    assert words in report.summary
+
+
+def test_a_random_result_is_not_compared(saved):
+    noise = """
+        @tvm.register_global_func("test.noise", override=True)
+        def noise(x):
+            return tvm.runtime.tensor(np.random.rand(4, 4).astype("float32"))
+    """
+    body = 'out = R.call_pure_packed("test.noise", x, ty_args=R.Tensor((4, 4), "float32"))'
+    assert kit.check(saved(script(X, body, "LegalizeOps()", more=noise))).verdict == "undecided"
+
+
+def test_a_script_is_followed_and_reduced(saved, tmp_path):
+    text = f"""{HEAD}
+{module(f"{X}, {W}, {ROW}", SUM.replace("R.matmul(x", "R.matmul(R.tanh(x)"))}
+mod = relax.transform.ExpandMatmulOfSum()(Module)
+pipeline = relax.get_default_pipeline(tvm.target.Target("llvm"))
+vm = relax.VirtualMachine(tvm.compile(mod, "llvm", relax_pipeline=pipeline), tvm.cpu())
+x, w, row = (np.random.rand(*shape).astype("float32") for shape in [(4, 4), (4, 4), (4,)])
+got = vm["main"](*map(tvm.runtime.tensor, (x, w, row))).numpy()
+assert np.allclose(got, -(np.tanh(x) @ (w + row)))
+"""
+    report = kit.check(path := saved(text))
+    assert (report.step, report.operation) == ("ExpandMatmulOfSum", "product")
+    assert {"FuseOps", "StaticPlanBlockMemory"} < set(report.steps)
+    reduced = kit.reduce(path, out=tmp_path / "out")
+    assert reduced.confirmed
+    assert "to 2 nodes, 1 step" in repr(reduced)
+
+
+def test_live_objects_and_their_diff(saved):
+    namespace = {}
+    path = saved(HEAD + module(f"{X}, {W}, {ROW}", SUM))
+    exec(compile(path.read_text(), path, "exec"), namespace)
+    before, expand = namespace["Module"], relax.transform.ExpandMatmulOfSum()
+    assert kit.check(before, passes={"expand": expand}).step == "expand"
+    report = kit.diff(path, saved(expand(before).script(), "after.py"))
+    assert (report.step, report.operation) == ("after", "product")
+    assert kit.diff(before, relax.get_pipeline("zero")(before)).verdict == "right"
+    with pytest.raises(kit.KitError, match=r"lambda mod: relax\.transform\.ConvertLayout"):
+        kit.check(before, passes={"layout": relax.transform.ConvertLayout({})})
