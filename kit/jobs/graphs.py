@@ -128,7 +128,8 @@ def _ran(base: Baseline, number: int, stage: Any) -> Ran:
     heartbeat("running the machine code")
     runs = stage.calls(arrays, 1 if base.located and base.located.first else 2)
     every = [
-        Ran(number, _judged(expected, arrays, x), (), x.died, again=k > 0) for k, x in enumerate(runs)
+        Ran(number, _judged(expected, arrays, x), (), x.died, again=k > 0)
+        for k, x in enumerate(runs)
     ]
     return next((x for x in every if x.wrong), every[0])
 

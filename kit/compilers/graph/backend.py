@@ -113,7 +113,9 @@ def plan(
     )
     if gpu.device(target):
         if experiment.target:
-            raise KitError(f"a graph is checked on the CPU, so not with --target {experiment.target}")
+            raise KitError(
+                f"a graph is checked on the CPU, so not with --target {experiment.target}"
+            )
         target = "llvm"
     payload = Payload(
         source, entry, target, names, functions.script, functions.options, file, observed.context,
