@@ -170,6 +170,7 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         sets += [] if any(inputs.same(drawn, x) for x in sets) else [drawn]
     rewritten = base.has_reference or not all(x.fixed for x in plan.steps)
     notes, unfit = [*base.notes, *guesses(base)], ""
+    doubts: dict[bool, Doubt] = {}  # by whether the witnesses could run that set at all
     for arrays in sets:
         if base.large and len(base.sets) == 2:
             break
@@ -177,14 +178,14 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         fault = _fault(tracer, arrays, base.limits.seconds) if tracer else ""
         said: Testimony = Testimony(unfit=fault) if fault else source.testify(arrays, rewritten)
         if said.doubt:
-            base = replace(base, doubt=base.doubt or Doubt(said.doubt, "So TVM is not accused."))
+            doubts[bool(said.due)] = Doubt(said.doubt, "So TVM is not accused.")
         if said.unfit or said.doubt:
             unfit = unfit or said.unfit
             continue
         expected = {k: unchanged(x) for k, x in arrays.items()} | _expectations(base, said)
         notes += said.notes
         base = replace(base, outputs=tuple(dict.fromkeys([*base.outputs, *said.due])))
-        alone = replace(base, sets=[arrays], expected=[expected], doubt=None)
+        alone = replace(base, sets=[arrays], expected=[expected])
         if not said.wrong and (asked := _unmet(alone, functions)):
             return replace(alone, expected=[expected | asked], faulty=True, flaw=_flaw(is_import))
         located = _of_import(base, said) if is_import else None
@@ -203,7 +204,8 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
             base, sets=[*base.sets, arrays], expected=[*base.expected, expected], located=located
         )
     notes += [] if is_import or base.has_reference else [_SHARED]
-    base = replace(base, notes=tuple(dict.fromkeys(notes)))
+    doubt = doubts.get(True) or (None if base.sets else doubts.get(False))
+    base = replace(base, notes=tuple(dict.fromkeys(notes)), doubt=doubt)
     if not base.sets and not base.doubt:
         # Such faults come from integers. If the user gave them all, the kit had no part in it.
         whole = {p.name for p in plan.parameters if "float" not in p.dtype}

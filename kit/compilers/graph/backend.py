@@ -124,7 +124,7 @@ def plan(
     return Plan(
         "tvm", str(tvm.__version__), texts[file] or "\n".join(x.text for x in nodes), tuple(steps),
         parameters, settings, pickle.dumps(payload),
-        Path(file).name if Path(file).is_file() else "your cell", notes=tuple(notes),
+        Path(file).name if file == script.path else "your cell", notes=tuple(notes),
         sample={p.name: passed[p.name] for p in parameters} if fits else {}, level="graph",
         nodes=nodes, large=cells + sum(prod(p.shape) for p in parameters) > _LARGE,
     )  # fmt: skip

@@ -152,7 +152,12 @@ def part(module: Any, entry: str, kept: Collection[str], returned: Any, params: 
         if own := [x for x in block.bindings if key(x.var) in keys]:
             blocks.append((type(block), own))
     result = returned
-    if isinstance(returned, list | relax.DataflowVar):
+    if isinstance(returned, relax.DataflowVar) and (last := blocks[-1][1][-1]).var.same_as(
+        returned
+    ):
+        result = relax.Var(returned.name, returned.ty)
+        blocks[-1][1][-1] = relax.VarBinding(result, last.value)
+    elif isinstance(returned, list | relax.DataflowVar):
         value = builder.normalize(relax.Tuple(returned) if isinstance(returned, list) else returned)
         blocks[-1][1].append(relax.VarBinding(result := relax.Var("result", value.ty), value))
     body = builder.normalize(relax.SeqExpr([kind(x) for kind, x in blocks], result))

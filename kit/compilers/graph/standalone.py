@@ -1,5 +1,6 @@
 """Some nodes of an experiment, as one Python file that needs nothing of the kit's."""
 
+import ast
 import pickle
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -59,12 +60,36 @@ def _passes(payload: backend.Payload, on: list[str]) -> tuple[str, tuple[str, ..
     script, roots = payload.script, excerpt.registered(payload.script.text)
     if not on or "passes" not in (live := pickle.loads(script.live) if script.live else {}):
         off = tuple(x for x in payload.passes if on and x not in on)
-        return own_text(payload, roots + ["passes"] * bool(on)), off
+        text = own_text(payload, roots + ["passes"] * bool(on))
+        shorter = _only(text, {payload.passes[x] for x in on}) if on else None
+        return (shorter, ()) if shorter else (text, off)
     given = {payload.passes[x]: live["passes"]()[payload.passes[x]] for x in on}
     if not all(isinstance(x, Remade) for x in given.values()):
         raise KitError("a reproducer needs the text of your passes; reduce it from a file")
     rows = "".join(f"        {k!r}: relax.transform.{x.name}(),\n" for k, x in given.items())
     return f"{own_text(payload, roots)}\n\n\ndef passes():\n    return {{\n{rows}    }}", ()
+
+
+def _only(text: str, keys: set[str]) -> str | None:
+    """With just these in the dict that passes() returns, if it is written out."""
+    tree = ast.parse(text)
+    function = next((x for x in tree.body if getattr(x, "name", "") == "passes"), None)
+    match function:
+        case ast.FunctionDef(body=[*before, ast.Return(value=ast.Dict() as table) as last]):
+            rows = [
+                x
+                for x in zip(table.keys, table.values, strict=True)
+                if getattr(x[0], "value", None) in keys
+            ]
+            if len(rows) == len(keys):
+                table.keys, table.values = [k for k, _ in rows], [x for _, x in rows]
+                used = excerpt.names(function)
+                function.body = [
+                    x for x in before if not isinstance(x, ast.FunctionDef) or x.name in used
+                ]
+                function.body.append(last)
+                return ast.unparse(tree)
+    return None
 
 
 def _of_module(

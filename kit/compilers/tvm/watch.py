@@ -242,8 +242,9 @@ class Watcher:
                 mod = self._pass(original, each, mod)
             return mod
         start, context = self._leading_to(mod), self.made.get(PassContext.current(), {})
-        name = self.made[one].partition("(")[0] if hasattr(one, "passes") else str(one.info.name)
-        name = name.rpartition(".")[2]
+        maker = str(self.made.get(one, "")).partition("(")[0]
+        by_maker = hasattr(one, "passes") or ".relax." in maker  # its own name may be another's too
+        name = (maker if by_maker else str(one.info.name)).rpartition(".")[2]
         step = Pass(name, self._expression(one), context, mod.clone(), None)
         meant = _plain(tvm.target.Target.current() or "llvm")  # if it schedules for a GPU
         start = replace(

@@ -1,0 +1,24 @@
+"""An ONNX model with a Softmax at opset 11."""
+
+import numpy as np
+from onnx import TensorProto, helper
+
+
+def program():
+    nodes = [
+        helper.make_node("Tanh", ["x"], ["a"], name="squash"),
+        helper.make_node("Softmax", ["a"], ["b"], name="normalize", axis=1),
+        helper.make_node("Neg", ["b"], ["c"], name="negate"),
+        helper.make_node("Add", ["c", "c"], ["y"], name="double"),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "old-softmax",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [2, 3, 4])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [2, 3, 4])],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=10)
+
+
+def inputs():
+    return {"x": np.random.default_rng(1).uniform(-2, 2, [2, 3, 4]).astype("float32")}
