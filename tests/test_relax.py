@@ -124,6 +124,13 @@ def test_a_fault_of_the_user_is_not_the_compilers(saved, more, words):
     assert words in report.summary
 
 
+def test_a_result_of_another_type_is_wrong(saved):
+    halves = ", ".join(tensor(x, 4, 4, dtype="float16") for x in "xwv")
+    body = 'out = R.matmul(x, R.add(w, v), out_dtype="float32")'
+    report = kit.check(saved(script(halves, body, "ExpandMatmulOfSum()")))
+    assert "is float16, and should be float32" in report.summary
+
+
 def test_a_random_result_is_not_compared(saved):
     noise = """
         @tvm.register_global_func("test.noise", override=True)

@@ -49,7 +49,7 @@ def _in_trace(d: Diagnosis) -> Divergence | None:
     history = history or History(traced.trace)
     if faults := traced.trace.faults_with(d.races):
         return incidents.describe(traced.trace, incidents.gravest(faults), history)
-    source = stages.recording(d, SOURCE, d.sample).traced
+    source = stages.recording(d, stages.standard(d), d.sample).traced
     theirs = History(source.trace) if source else None
     found = [_diverge(d, focus, theirs, history, traced, cell) for cell in _sample(traced)]
     return min(found, key=lambda x: _VAGUE.index(x.cause) if x.cause in _VAGUE else -1)
@@ -65,11 +65,12 @@ def cell(d: Diagnosis, name: str, flat: int) -> why.Explanation:
     alone = d.source_alone
     stage = SOURCE if alone else _stage_for(d, (name, flat))
     only = (name, flat) if name in d.base.outputs else None
-    theirs, ours = stages.history(d, SOURCE, only), stages.history(d, stage, only)
+    theirs, ours = stages.history(d, stages.standard(d), only), stages.history(d, stage, only)
     traced = stages.recording(d, stage, only).traced
     if not theirs or not ours or not traced:
         problem = (
-            stages.recording(d, SOURCE, only).problem or stages.recording(d, stage, only).problem
+            stages.recording(d, stages.standard(d), only).problem
+            or stages.recording(d, stage, only).problem
         )
         raise KitError(f"there is no logged trace to tell it from. {problem}".strip())
     shape = _shape(d, theirs, traced, name)

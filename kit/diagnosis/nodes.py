@@ -45,7 +45,9 @@ def mistake(d: Diagnosis, traced: Divergence | None) -> Divergence | None:
     if d.verdict != Verdict.MISCOMPILED:
         return None
     node, tensor = named(d, blame.operation(d)), blame.located(d).tensor
-    shaped = next((x for x in (tensor, *d.outputs.values()) if x and x.shapes), None)
+    every = [x for x in (tensor, *d.outputs.values()) if x]
+    shaped = next((x for x in every[: 1 if tensor else None] if x.shapes), None)
+    retyped = next((x for x in every if x.expected.dtype != x.got.dtype), None)
     lead = f"The first wrong node is {node.name} ({node.operator})" if node else ""
     lead += f", on line {d.base.plan.line(node.line)}" if node and node.line else ""
     if shaped and shaped.shapes:
@@ -57,8 +59,12 @@ def mistake(d: Diagnosis, traced: Divergence | None) -> Divergence | None:
         due, got = show(tensor.expected.flat[flat]), show(tensor.got.flat[flat])
         text = f"On right inputs it makes {tensor.label(flat)} = {got}. Both references make {due}."
         found = Divergence(Cause.WRONG_ARITHMETIC, text)
+    elif retyped and not blame.is_in_import(d):
+        text = f"{retyped.name} is {retyped.got.dtype}, and should be {retyped.expected.dtype}."
+        text += f" {traced.sentence}" if traced and traced.cause == Cause.WRONG_ARITHMETIC else ""
+        found = Divergence(Cause.WRONG_ARITHMETIC, text)
     else:
-        found = _of_memory(d, traced) or traced
+        found = _of_memory(d, traced) or (traced if traced and traced.cause else None)
     if not lead:
         return found
     found = found or Divergence(None, "")
@@ -68,7 +74,7 @@ def mistake(d: Diagnosis, traced: Divergence | None) -> Divergence | None:
 def _of_memory(d: Diagnosis, traced: Divergence | None) -> Divergence | None:
     found = memory(d, stages.focus(d))
     if spoiled := [x for x in found.lives if x.overwritten]:
-        own = {x.tensor for x in memory(d, stages.SOURCE).lives if x.overwritten}
+        own = {x.tensor for x in memory(d, stages.standard(d)).lives if x.overwritten}
         spoiled = [x for x in spoiled if x.tensor not in own]
     if not spoiled:
         return None

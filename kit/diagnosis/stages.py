@@ -16,6 +16,12 @@ def after(d: Diagnosis, count: int) -> Stage:
     return Stage(d.steps[count - 1], d.steps[:count]) if count else SOURCE
 
 
+def standard(d: Diagnosis) -> Stage:
+    """What a trace is held to. A model has no loops, so its import stands in, if that is right."""
+    imported = d.base.located and not blame.is_in_import(d) and not d.base.after
+    return after(d, 1) if imported else SOURCE
+
+
 def every(d: Diagnosis) -> list[Stage]:
     """The source, the stage after each step, and after each lowering pass."""
     lowered = [Stage(x.name, d.steps, k) for k, x in enumerate(blame.lowering(d)) if k]

@@ -94,17 +94,19 @@ def _expectations(base: Baseline, said: Testimony) -> dict[str, Expected]:
     return found
 
 
-def _compare(name: str, due: Expected | None, got: Array | None) -> Comparison:
-    """Here a rank is part of the result, and an integer that is too narrow does not wrap."""
-    if due and got is not None and due.values.dtype.kind in "iu" and got.dtype.kind in "biu":
-        got = got.astype(np.promote_types(due.values.dtype, got.dtype))
-        due = replace(due, values=due.values.astype(got.dtype))
+def _compare(name: str, due: Expected | None, got: Array | None, typed: bool = True) -> Comparison:
+    """Here a rank is part of the result, and so is a type, if it is `typed`."""
     found = compare(name, due, got, None)
-    if not due or got is None or due.values.shape == got.shape:
+    if not due or got is None:
         return found
+    if due.values.shape == got.shape:
+        retyped = typed and due.values.dtype != got.dtype
+        # compare() lets an integer that is too narrow wrap.
+        wrapped = due.tolerance is None and (due.values != got) & ~due.unspecified & (got == got)
+        return replace(found, differs=np.asarray(found.differs | retyped | wrapped))
     if not found.size:
         found = compare(name, due, None, None)
-    differs = np.ones_like(found.differs) if not found.wrong else found.differs
+    differs = found.differs if found.wrong else np.ones_like(found.differs)
     return replace(found, differs=differs, shapes=(due.values.shape, got.shape))
 
 
@@ -273,7 +275,9 @@ def _of_import(base: Baseline, said: Testimony) -> Located:
     tensor = None
     if first:
         name, due, got = said.wrong[first]
-        tensor = _compare(name, _expected(replace(base, tolerance=tolerance.Tolerance()), due), got)
+        tensor = _compare(
+            name, _expected(replace(base, tolerance=tolerance.Tolerance()), due), got, False
+        )
     return Located(first, tuple(said.wrong), said.right, tensor, said.imported)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from importlib import import_module
@@ -18,6 +19,7 @@ NO_ONNX = (
     "ONNX models need onnx and onnxruntime; install them with `pip install onnx onnxruntime`, "
     "which is the kit's extra `miscompile-kit[onnx]`"
 )
+_DEFAULTS = "made anew with its default arguments; to give others, write `lambda mod: …(mod)`"
 
 
 def is_model(program: object) -> bool:
@@ -66,21 +68,23 @@ class Remade:
 
 
 def _remade(thing: Any) -> Any:
-    if not hasattr(thing, "__chandle__") or tvm.COMPILER.pickles(thing):
+    if not hasattr(thing, "__chandle__") or not any(
+        x.__name__ == "Pass" for x in type(thing).__mro__
+    ):
         return None
-    if hasattr(thing, "passes"):
-        every = list(thing.passes)
+    name, makers = str(thing.info.name), vars(import_module("tvm.relax.transform"))
+    # A few passes call themselves otherwise than their makers are called.
+    for key in sorted((x for x in makers if x[0].isupper()), key=lambda x: x != name):
+        with suppress(TypeError, AttributeError, ValueError):
+            if name != "sequential" and makers[key]().info.name == name:
+                takes = (
+                    inspect.isfunction(makers[key]) and inspect.signature(makers[key]).parameters
+                )
+                return Remade(key, _DEFAULTS if takes else "")
+    if every := list(getattr(thing, "passes", ())):
         return lambda module: reduce(lambda made, one: one(made), every, module)
-    if not hasattr(thing, "info"):  # a trace
-        return None
-    name = re.sub("^DecomposeOps$", "DecomposeOpsForInference", str(thing.info.name))
-    maker = getattr(import_module("tvm.relax.transform"), name, None)
-    taken = list(inspect.signature(maker).parameters.values()) if maker else []
-    if not maker or any(x.default is x.empty and x.kind is x.POSITIONAL_OR_KEYWORD for x in taken):
-        made = f"relax.transform.{name}" if maker else name
-        raise KitError(f"write the pass as `lambda mod: {made}(…)(mod)`")
-    lost = "made anew with its default arguments; to give others, write `lambda mod: …(mod)`"
-    return Remade(name, lost if inspect.isfunction(maker) and taken else "")
+    made = f"relax.transform.{name}" if name in makers else name
+    raise KitError(f"write the pass as `lambda mod: {made}(…)(mod)`")
 
 
 def _advise(script: Script, error: KitError) -> KitError:

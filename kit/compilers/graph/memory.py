@@ -150,7 +150,7 @@ class Calls:
     def _call(self, e: Any, name: str, args: list[Any]) -> Any:
         if name.startswith(_IGNORED):
             return None
-        match name.removeprefix("relax."):
+        match "" if isinstance(e.op, tvm.ir.GlobalVar) else name.removeprefix("relax."):
             case "builtin.alloc_tensor":
                 return self._new("", self._shape(e.ty), modules.dtype_of(e.ty), "heap")
             case "memory.alloc_storage" | "vm.alloc_storage":

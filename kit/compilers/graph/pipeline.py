@@ -107,8 +107,9 @@ def run(
             libc.mallopt(-6, 165)  # M_PERTURB: unwritten memory is then not zero by luck
         machine.set_instrument(_instrument(noise))
         given = {k: x for k, x in arguments.items() if isinstance(x, np.ndarray)}
-        if noise:
-            given = {k: rounding.shaken(x, noise[0], 0, noise[1]) for k, x in given.items()}
+        if noise:  # float16 has no room for a small move
+            wide = (x for x in given.items() if x[1].itemsize > 2)
+            given |= {k: rounding.shaken(x, noise[0], 0, noise[1]) for k, x in wide}
         for _ in range(times):
             tensors = {k: tvm.runtime.tensor(x) for k, x in given.items()}
             try:

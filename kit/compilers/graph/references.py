@@ -250,6 +250,8 @@ class References:
             for name in both.names:  # the next node is asked in the types that ONNX gives it
                 own, due = made[name], pure[name]
                 is_array = isinstance(own, np.ndarray) and isinstance(due, np.ndarray)
+                if is_array and own.dtype != due.dtype and due.dtype.kind in "biuf":
+                    notes.append(f"TVM makes {name} {own.dtype}, where ONNX has {due.dtype}.")
                 values[name] = own.astype(due.dtype, copy=False) if is_array else own
         doubt = "" if wrong else next(iter(doubts), "")
         return Testimony({}, "", doubt, tuple(notes), frozenset(right), wrong), unspecified
