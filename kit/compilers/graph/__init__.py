@@ -75,7 +75,7 @@ def _remade(thing: Any) -> Any:
     name, makers = str(thing.info.name), vars(import_module("tvm.relax.transform"))
     # A few passes call themselves otherwise than their makers are called.
     for key in sorted((x for x in makers if x[0].isupper()), key=lambda x: x != name):
-        with suppress(TypeError, AttributeError, ValueError):
+        with suppress(Exception):  # it needs arguments, or a target
             if name != "sequential" and makers[key]().info.name == name:
                 takes = (
                     inspect.isfunction(makers[key]) and inspect.signature(makers[key]).parameters
