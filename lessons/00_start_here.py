@@ -99,6 +99,8 @@ for name in tvm_cases + mlir_cases:
 # | [08 Reductions](08_reductions.ipynb) | What can go wrong in a sum? | 40 |
 # | [09 Your own bug](09_your_own_bug.ipynb) | How do I find and report one? | 40 |
 # | [10 Mysteries](10_mysteries.ipynb) | Can I find the cause alone? | 60 |
+# | [11 Blocks and threads](11_blocks_and_threads.ipynb) | How do I schedule for a GPU? | 45 |
+# | [12 Races and barriers](12_races_and_barriers.ipynb) | Can a right output be wrong? | 40 |
 # | [Gallery](gallery.ipynb) | What else is there? | |
 #
 # Each lesson asks you to predict before you look, and has exercises that check themselves on the

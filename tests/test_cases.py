@@ -27,6 +27,13 @@ MISCOMPILED = {
     "shared-scratch": ("vectorize", "VectorizeLoop", "wrong-dataflow"),
     "unshifted-start": (None, "CanonicalizeLoop", "wrong-dataflow"),
     "lost-border": ("reverse_compute_at", None, "never-written"),
+    "uneven-barrier": (None, "ThreadSync", "missing-barrier"),
+    "forgotten-barrier": ("bind#3", "ThreadSync", "missing-barrier"),
+    "global-handover": ("bind#2", None, "missing-barrier"),
+    "private-tile": ("bind#3", None, "read-before-write"),
+    "diagonal-only": ("bind#2", None, "never-written"),
+    "unguarded-sum": ("bind#3", "LowerCrossThreadReduction", "out-of-bounds"),
+    "vector-truth": ("vectorize", None, None),
     "swapped-outputs": ("canonicalize", None, "wrong-dataflow"),
     "freed-copy": (COPY, None, "use-after-free"),
     "dropped-store": ("affine-scalrep", None, "never-written"),
@@ -128,6 +135,7 @@ def test_the_catalogue_covers_every_cause():
         "wrong-arithmetic",
         "undefined-value",
         "wrong-shape",
+        "missing-barrier",
     }
 
 

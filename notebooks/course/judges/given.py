@@ -91,3 +91,29 @@ def brighten(rows: int = 4, columns: int = 8) -> Any:
                 out[vi, vj] = mid[vi, vj] + 1
 
     return main
+
+
+@T.prim_func(s_tir=True)
+def matmul(
+    A: T.Buffer((4, 4), "int32"), B: T.Buffer((4, 4), "int32"), C: T.Buffer((4, 4), "int32")
+):
+    for i, j, k in T.grid(4, 4, 4):  # NumPy: C = A @ B
+        with T.sblock("C"):
+            vi, vj, vk = T.axis.remap("SSR", [i, j, k])
+            with T.init():
+                C[vi, vj] = 0
+            C[vi, vj] = C[vi, vj] + A[vi, vk] * B[vk, vj]
+
+
+@T.prim_func(s_tir=True)
+def handover(
+    src: T.Buffer((4,), "int32"), mid: T.Buffer((4,), "int32"), out: T.Buffer((4,), "int32")
+):
+    for i in range(4):  # NumPy: mid = src * 10; out = mid[::-1] + 1
+        with T.sblock("mid"):
+            v = T.axis.spatial(4, i)
+            mid[v] = src[v] * 10
+    for i in range(4):
+        with T.sblock("out"):
+            v = T.axis.spatial(4, i)
+            out[v] = mid[3 - v] + 1

@@ -1,3 +1,5 @@
+"""Doubles a matrix, with both loops bound to threadIdx.x."""
+
 import numpy as np
 from tvm import te
 

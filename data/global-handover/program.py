@@ -1,3 +1,5 @@
+"""Fills P, and reads it backwards in the same kernel."""
+
 import numpy as np
 from tvm import te
 

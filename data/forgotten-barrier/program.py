@@ -1,3 +1,5 @@
+"""Subtracts each row's maximum, which the row's threads find together."""
+
 import numpy as np
 from tvm import te
 

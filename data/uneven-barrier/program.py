@@ -1,3 +1,5 @@
+"""A running sum in each thread's own row of shared memory."""
+
 import numpy as np
 from tvm.script import tirx as T
 

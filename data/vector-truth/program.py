@@ -1,3 +1,5 @@
+"""Casts a comparison to an integer, four lanes at a time."""
+
 import numpy as np
 from tvm import te
 

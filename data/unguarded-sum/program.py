@@ -1,3 +1,5 @@
+"""Sums over the last axis across threads, with a split that does not divide."""
+
 import numpy as np
 from tvm import te
 

@@ -1,3 +1,5 @@
+"""Adds each cell to ten times its mirror image, through a local copy."""
+
 import numpy as np
 from tvm import te
 
