@@ -3,6 +3,11 @@
 from collections.abc import Sequence
 
 
+def after(stage: str) -> str:
+    """The one step of `kit diff` is itself called `after`."""
+    return "after the change" if stage == "after" else f"after {stage}"
+
+
 def listed(names: Sequence[str], most: int | None = None) -> str:
     """`a, b and c`; with `most`, `a, b and 7 more`."""
     if most and len(names) > most:
@@ -30,3 +35,8 @@ def bracketed(text: str) -> str:
 
 def shape_text(shape: Sequence[int]) -> str:
     return "×".join(map(str, shape)) or "1"
+
+
+def capitalised(text: str) -> str:
+    """`str.capitalize` would lower the names in it."""
+    return text[:1].upper() + text[1:]

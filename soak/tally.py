@@ -27,7 +27,7 @@ def is_undecided(x: Trial) -> bool:
 
 
 def is_real_bug(x: Trial) -> bool:
-    return x.confirmed and not x.changed and not x.rounds_otherwise
+    return x.confirmed and x.name.endswith("real steps")
 
 
 def table(trials: Sequence[Trial]) -> Iterator[str]:

@@ -129,6 +129,11 @@ def _is_confirmed(source: Program, d: Diagnosis) -> bool:
         return bool((out.got != out.expected).any() and (out.got != truth).any())
     finite = np.isfinite(out.expected) & np.isfinite(truth)
     truth, got, due = (x[finite].astype("f8") for x in (truth, out.got, out.expected))
+    if d.base.plan.signed_zeros and not any(stage.reducer for stage in source.stages):
+        # MLIR may then neither regroup nor fuse, so each bit counts where the source has NumPy's.
+        exact = (due == truth) & (np.signbit(due) == np.signbit(truth))
+        if ((got != truth) | (np.signbit(got) != np.signbit(truth)))[exact].any():
+            return True
     usual = np.max([*abs(due - truth), *abs(truth) * np.finfo(out.got.dtype).eps], initial=0)
     return not (abs(got - truth) <= 100 * usual).all()
 

@@ -77,6 +77,11 @@ def test_work_in_a_main_that_nothing_calls(script):
     )
 
 
+def test_work_in_a_class_of_tests(script):
+    test = f"class TestPad:\n  def test_it(self):\n    sch = tvm.s_tir.Schedule(f)\n    {PAD}"
+    assert script(MAX + test).step == "pad_einsum"
+
+
 def test_several_candidates_are_named(script):
     text = f"{SPLIT}sch = tvm.s_tir.Schedule(f)\n{PAD}"
     named = r"(?s)--set candidate=N.*1: the Schedule on line 8 \(split\).*line 10 \(pad_einsum\)"

@@ -14,7 +14,7 @@ from kit.evidence.comparison import Comparison, aligned
 from kit.evidence.records import Cause, Cell, Stage, Traced
 from kit.nest.outputs import OutputKind
 from kit.trace.record import cell_name
-from kit.words import show
+from kit.words import after, capitalised, show
 
 _SAMPLE = 4  # wrong cells of each output whose histories are compared
 _MOST_OUTPUTS = 16  # a loop of prints makes thousands
@@ -105,7 +105,7 @@ def _diverge(
     if not theirs:
         return divergence.of_state(label, side, None) or divergence.UNLOGGED
     guilty = stage.depth or stage.name == blame.step(d)
-    subject = f"After {stage.name} it" if guilty else "The compiled program"
+    subject = f"{capitalised(after(stage.name))} it" if guilty else "The compiled program"
     if cell[0] in traced.outputs and d.base.plan.kind(cell[0]) == OutputKind.TEXT:
         return divergence.of_text(traced.outputs[cell[0]], subject)
     return divergence.from_source(label, _side(theirs, cell[0], shape, cell[1]), side, subject)

@@ -209,7 +209,8 @@ def _only_slightly_wrong(d: Diagnosis) -> bool:
     ):
         return False
     return all(
-        is_float(x.expected) and agree(x.expected, x.got, 0.01 * abs(x.expected))[x.differs].all()
+        is_float(x.expected)
+        and (agree(x.expected, x.got, 0.01 * abs(x.expected)) & (x.expected != 0))[x.differs].all()
         for x in wrong
     )
 

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from kit.diagnosis.history import Divergence, History, Side, Version
 from kit.trace.record import Flag
-from kit.words import show
+from kit.words import after, show
 
 _WIDEST, _DEEPEST, _LONGEST = 4, 3, 24  # parents shown, levels shown, lines on one side
 _MOST_UPDATES = 10_000
@@ -39,7 +39,7 @@ class Explanation:
     def text(self, columns: int) -> str:
         """The two sides next to each other if they fit, else one above the other."""
         left = ["  source", *map(str, self.source)] if self.source else []
-        right = [f"  compiled, after {self.stage}", *map(str, self.compiled)]
+        right = [f"  compiled, {after(self.stage)}", *map(str, self.compiled)]
         if not self.source or not self.compiled:
             rows = right if self.compiled else left
         else:

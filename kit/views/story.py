@@ -4,6 +4,7 @@ import numpy as np
 
 from kit.diagnosis.why import Explanation, Line
 from kit.views.scene import WIDTH, Scene, Text, measure
+from kit.words import after
 
 _LINE = 16
 
@@ -13,7 +14,7 @@ def question(told: Explanation, wrong: bool) -> str:
 
 
 def columns(told: Explanation) -> list[tuple[str, tuple[Line, ...]]]:
-    compiled = f"after {told.stage}" if told.stage else "compiled"
+    compiled = after(told.stage) if told.stage else "compiled"
     return [x for x in [("source", told.source), (compiled, told.compiled)] if x[1]]
 
 

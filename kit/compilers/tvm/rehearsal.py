@@ -112,10 +112,10 @@ def _parts(script: Script, watcher: Watcher) -> Iterator[Callable[[], object]]:
 
     def own(name: str) -> bool:
         function = namespace.get(name)
-        return inspect.isfunction(function) and function.__module__ == "kit_program"
+        return callable(function) and getattr(function, "__module__", "") == "kit_program"
 
     yield partial(script.execute, tree, namespace)
-    tests = [x for x in list(namespace) if x.startswith("test") and own(x)]
+    tests = [x for x in list(namespace) if x.startswith(("test", "Test")) and own(x)]
     text = ast.unparse(blocks)
     by_pytest = re.search(r"\b(testing|pytest)\.main\(", text)
     if blocks.body and not by_pytest and (not has_steps() or _goes_on(text, namespace)):
@@ -139,6 +139,12 @@ def _goes_on(text: str, namespace: dict[str, Any]) -> bool:
 
 def _calls(function: Any) -> Iterator[Callable[[], object]]:
     """One for each row of its `pytest.mark.parametrize`. A test that needs a fixture has none."""
+    if inspect.isclass(function):  # of tests, as pytest and unittest have them
+        for name in (x for x in vars(function) if x.startswith("test")):
+            instance = function()
+            yield from (getattr(instance, x) for x in ["setUp"] if hasattr(instance, x))
+            yield from _calls(getattr(instance, name))
+        return
     tables = []
     for mark in getattr(function, "pytestmark", ()):
         if mark.name == "parametrize":

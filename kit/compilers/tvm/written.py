@@ -120,7 +120,11 @@ def _choose(candidates: Sequence[Candidate], experiment: Experiment) -> int:
             return number
     elif experiment.entry in (names := [x.name for x in candidates]):
         return names.index(experiment.entry) + 1
-    rows = [f"\n  {k}: {_describe(x)}" for k, x in enumerate(candidates[:_MOST_NAMED], 1)]
+    said = [_describe(x) for x in candidates[:_MOST_NAMED]]
+    rows = [
+        f"\n  {k + 1}: {x}" + (f", turn {said[: k + 1].count(x)}" if said.count(x) > 1 else "")
+        for k, x in enumerate(said)
+    ]
     raise KitError(
         f"{experiment.script.path} has {len(candidates)} candidates; choose one with "
         f"--set candidate=N, or candidate=N in Python:{''.join(rows)}"
