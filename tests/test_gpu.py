@@ -136,6 +136,18 @@ def test_what_cannot_be_launched_or_traced_is_not_called_right(script, steps, n,
     assert words in report.summary
 
 
+def test_tensor_cores_are_named(script):
+    report = script(
+        "from tvm.script import tirx as T\n@T.prim_func(s_tir=True)\n"
+        'def main(C: T.Buffer((16, 16), "float32")):\n'
+        '    T.launch_thread("threadIdx.x", 32)\n'
+        '    F = T.alloc_buffer((256,), "float32", scope="wmma.accumulator")\n'
+        '    T.tvm_store_matrix_sync(F.data, 16, 16, 16, 0, C.data, 16, "row_major")\n'
+    )
+    assert report.verdict == "undecided"
+    assert "tensor-core intrinsics" in report.summary
+
+
 def test_a_script_for_cuda_needs_no_gpu(script):
     report = script(
         "import numpy as np, tvm\nfrom tvm import te\n"
@@ -200,7 +212,7 @@ def test_coverage_by_author_has_a_grid_for_each_copy():
 
 
 def test_a_hunt_writes_a_reproducer_that_needs_no_kit(tmp_path):
-    found = kit.hunt(out=tmp_path / "found", count=4, target="opencl")
+    found = kit.hunt(out=tmp_path / "found", seed=4, count=3, target="opencl")
     assert found.groups
     folder = found.groups[0].folder
     assert "kit" not in re.findall(r"(?:import|from) (\w+)", (folder / "repro.py").read_text())

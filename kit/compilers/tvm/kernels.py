@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 from tvm import ir, s_tir, tirx
+from tvm_ffi import structural_equal
 
 from kit.compilers.tvm.expressions import Lanes, callee, key, scalar_type
 from kit.compilers.tvm.gpu import Device, axis_of, bindings
@@ -43,7 +44,7 @@ class KernelTranslator(Translator):
             self.bound_loop(s, axis)
         elif isinstance(s, s_tir.SBlockRealize) and (across := self.reduced_across(s)):
             self.reduction(s, across)
-        else:
+        elif not (self.synchronized and _copies_itself(s)):
             super().statement(s)
 
     def launch(self, s: Any) -> None:
@@ -217,6 +218,16 @@ def _range(loop: Any) -> tuple[Any, Any, Any]:
     if isinstance(loop, tirx.For):
         return loop.loop_var, loop.min, loop.extent
     return loop.node.var, None, loop.value
+
+
+def _copies_itself(s: Any) -> bool:
+    """TVM drops `X[i] = X[i]` after the last stage that is traced, so it races with nothing."""
+    return (
+        isinstance(s, tirx.BufferStore)
+        and isinstance(s.value, ir.TensorLoad)
+        and key(s.value.source) == key(s.buffer)
+        and bool(structural_equal(s.value.indices, s.indices))
+    )
 
 
 def _text(string: Any) -> str:
