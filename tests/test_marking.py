@@ -40,7 +40,7 @@ def shown(monkeypatch):
 
 def test_every_exercise_has_enough_answers():
     assert set(ANSWERS) == set(JUDGES)
-    assert len(JUDGES) == 24
+    assert len(JUDGES) == 27
     assert all(len(x["right"]) >= 3 and len(x["wrong"]) >= 5 for x in ANSWERS.values())
 
 

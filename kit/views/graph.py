@@ -10,10 +10,10 @@ from kit.compilers.dataflow import Node, downstream
 from kit.diagnosis import blame
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.records import Verdict
-from kit.views.scene import Scene, Target, Text, measure, message, on
+from kit.views.scene import PANE, Scene, Target, Text, measure, message, on
 from kit.words import counted
 
-_ROW, _BOX, _GAP, _WIDEST = 25, 17, 8, 190
+_BOX, _GAP, _WIDEST = 17, 8, 190
 _MOST = 40  # nodes, around the first wrong one
 _STYLES = {  # a colour, and its second cue
     "right": ("input", "dot"),
@@ -49,6 +49,7 @@ def graph(d: Diagnosis, width: float, blamed: bool = True) -> Scene:
     nodes = {x.name: x for x in every[start : start + _MOST]}
     layers, edges = _layered(list(nodes.values()))
     scene, boxes = Scene(0, width), dict[Slot, tuple[float, float, float]]()
+    pitch = 33 if width > PANE[0] else 25  # from one layer to the next
     entries = [(k, *x) for k, x in _STYLES.items() if k in state.values()]
     top = scene.legend(0, entries) + 4 if entries else 0
     for row, layer in enumerate(layers):
@@ -57,7 +58,7 @@ def graph(d: Diagnosis, width: float, blamed: bool = True) -> Scene:
         scale = min(1, (width - gap * (len(layer) - 1)) / sum(sizes))
         x = (width - sum(sizes) * scale - gap * (len(layer) - 1)) / 2
         for (name, _), size in zip(layer, sizes, strict=True):
-            boxes[name, row] = x, top + row * _ROW, size * scale
+            boxes[name, row] = x, top + row * pitch, size * scale
             x += size * scale + gap
     for upper, lower in edges:
         (a, y, w), (b, below, v) = boxes[upper], boxes[lower]
@@ -70,7 +71,7 @@ def graph(d: Diagnosis, width: float, blamed: bool = True) -> Scene:
     for row, layer in enumerate(layers):
         for name in (name for name, born in layer if born):
             _draw(scene, name, nodes.get(name), state.get(name), *boxes[name, row])
-    scene.height = top + (len(layers) - 1) * _ROW + _BOX
+    scene.height = top + (len(layers) - 1) * pitch + _BOX
     scene.title = counted(len(every), "node")
     if first:
         fact = "refused" if d.verdict == Verdict.REJECTED else "the first that is wrong"

@@ -71,10 +71,13 @@ def _bytes(found: Memory, name: str) -> str:
 def _life(scene: Scene, life: Life, across: dict[int, float], y: float, spoiled: bool) -> None:
     scene.text(4, y, life.tensor, _NAMES - 6, size=11, colour="wrong" if spoiled else "ink")
     start, stop = across[life.written], across[max([life.written, *life.reads])]
-    scene.add("line", [start, y, stop, y], "rewrite", 3, "life")
+    scene.add(
+        "line", [start, y, across[life.overwritten] if spoiled else stop, y], "rewrite", 3, "life"
+    )
     if spoiled:
-        scene.add("line", [across[life.overwritten], y, stop, y], "wrong", 1.5, "spoiled")
+        scene.add("line", [across[life.overwritten], y, stop, y], "wrong", 3, "spoiled")
         scene.add("dot", [across[life.overwritten], y, 6], "band")
         scene.marks("cross", across[life.overwritten], y, 3.8, "wrong", "overwritten")
-    scene.marks("dot", [across[x] for x in life.reads], y, 3.2, "read", "read")
+    reads = [across[x] for x in life.reads if not (spoiled and x == life.overwritten)]
+    scene.marks("dot", reads, y, 3.2, "read", "read")
     scene.marks("square", start, y, 3.5, "write", "written")

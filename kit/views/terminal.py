@@ -30,7 +30,7 @@ def paragraphs(d: Diagnosis) -> Iterator[str]:
     parts = [
         "\n".join(_steps(d)),
         wrap(" ".join(story)),
-        *(f"{title}\n{textwrap.indent(text, '  ')}" for title, text in _translation(d)),
+        *(f"{title}\n{_indented(text)}" for title, text in _translation(d)),
         _why(d),
         _kernels(d),
         "\n".join(wrap(f"- {note}", "  ") for note in summary.notes(d)),
@@ -98,6 +98,10 @@ def _kernels(d: Diagnosis) -> str:
     rest = len(lines) - _MOST_CODE
     more = [f"… and {counted(rest, 'more line')}; --html FILE has them all"] if rest > 0 else []
     return "\n".join([*lines[:_MOST_CODE], *more])
+
+
+def _indented(code: str) -> str:
+    return "\n".join(f"  {wrap(line, '      ')}" for line in code.split("\n"))
 
 
 def _translation(d: Diagnosis) -> Iterator[tuple[str, str]]:

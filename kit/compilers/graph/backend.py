@@ -243,7 +243,12 @@ class Stage:
         )
 
     def text(self) -> str:
-        return str(self.module.script())
+        """The entry comes first, since the kernels are long and the graph is what changes."""
+        names = sorted(
+            (x.name_hint for x in self.module.functions), key=lambda x: (x != self.payload.entry, x)
+        )
+        texts = (self.module[x].script(name=x) for x in names)
+        return "\n\n".join(re.sub(r"(?m)^# (from|Metadata) .*", "", x).strip() for x in texts)
 
     @cached_property
     def _calls(self) -> Calls:

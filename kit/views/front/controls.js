@@ -7,7 +7,7 @@ function stepList(onSwitch) {
   const row = ({ name }) => h("div", { class: "kit-step" },
     h("label", {},
       h("input", { type: "checkbox", onchange: (event) => onSwitch(name, event.target.checked) }),
-      h("span", {}, ...name.split(/(?<=[_.])/).flatMap((word) => [word, h("wbr")]))),
+      h("span", {}, ...name.split(/(?<=[_.])|(?<=[a-z])(?=[A-Z])/).flatMap((word) => [word, h("wbr")]))),
     h("span", { class: "kit-mark", role: "img" }));
   return {
     el,
