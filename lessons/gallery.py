@@ -35,6 +35,7 @@ for case in kit.cases():
 # | 06 | `sunk-copy`, `copied-gaps` |
 # | 07 | `fused-squares`, `padding-last`, `racing-windows` |
 # | 08 | `regrouped-sum`, `clamped-partial-sum` |
+# | 13 | `spoiled-constant`, `shared-storage`, `dropped-nan`, `old-softmax` |
 #
 # In a cell of your own, `kit.explore("sunk-copy")` opens a case, and `kit.check("sunk-copy")` gives
 # its report.

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import browser
 import numpy as np
 import onnx
 import pytest
@@ -105,6 +106,20 @@ def test_a_wrong_node_is_shown_beside_its_relax(tmp_path):
     assert "# no code: it passes its input on" in str(report)
     with pytest.raises(kit.KitError, match="cannot be switched off"):
         report.without("from_onnx")
+
+
+@browser.needs_chromium
+def test_a_click_on_a_node_of_a_saved_page_shows_its_tensor(tmp_path):
+    kit.check(WRONG).save(path := tmp_path / "page.html", interactive=True)
+    with browser.chromium() as chromium:
+        (page := browser.new_page(chromium)).goto(path.as_uri())
+        for name, title in (("A", "A: no cell differs"), ("Y", "Y: ")):
+            page.locator(f"[data-node={name}]").click()
+            page.locator(".kit-result", has_text=title).wait_for()
+        assert "R.negative" in page.locator(".kit-why").inner_text()
+        page.get_by_role("tab", name="storage").click()
+        page.get_by_text("2 tensors in 2 storages").wait_for()
+        assert not page.errors
 
 
 def test_a_wrong_node_that_no_output_shows_is_a_note():

@@ -127,6 +127,8 @@ def notes(d: Diagnosis) -> Iterator[str]:
             caveats.setdefault(step.note.rstrip("."), []).append(step.name)
     yield from (f"{listed(names)}: {note}." for note, names in caveats.items())
     yield from d.base.notes
+    if d.verdict == Verdict.RIGHT and d.base.located and (node := d.base.located.first):
+        yield f"The node {node} is wrong, but no output shows it on these inputs."
     if d.verdict in (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT):
         yield from _scalars(d)
     if (

@@ -150,10 +150,10 @@ class Replay:
 
     def story(self, touched: int) -> tuple[why.Explanation, bool, Cell | None]:
         """The history of what an access saw or left, whether it is wrong, and its output cell."""
-        history, source = self.logged, stages.history(self.d, SOURCE)
+        history, source = self.logged, stages.history(self.d, stages.standard(self.d))
         version = history.at(touched)
         label, output = history.label(version), self._output(version)
-        if output and self.stage == stages.focus(self.d):
+        if source and output and self.stage == stages.focus(self.d):
             told = explain.cell(self.d, *output)
             if told.cell == label and told.stage in ("", self.stage.name):
                 return told, self._differs(output), output

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -75,7 +76,8 @@ def _remade(thing: Any) -> Any:
     name, makers = str(thing.info.name), vars(import_module("tvm.relax.transform"))
     # A few passes call themselves otherwise than their makers are called.
     for key in sorted((x for x in makers if x[0].isupper()), key=lambda x: x != name):
-        with suppress(Exception):  # it needs arguments, or a target
+        # A maker may need arguments or a target, or warn that it has been renamed.
+        with suppress(Exception), warnings.catch_warnings(action="error"):
             if name != "sequential" and makers[key]().info.name == name:
                 takes = (
                     inspect.isfunction(makers[key]) and inspect.signature(makers[key]).parameters

@@ -120,10 +120,10 @@ def _of_module(
             else module
         )
     text = str(module.script(show_meta=True))
-    if saved := re.search(r'(?s)metadata = tvm.ir.load_json\("""(.*?)"""\)', text):
+    if saved := re.search(r'(?s)metadata = tvm.ir.load_json\((""".*?""")\)', text):
         tables = {
             k: [literal(x.value.numpy()) for x in v]
-            for k, v in tvm.ir.load_json(saved[1]).items()
+            for k, v in tvm.ir.load_json(ast.literal_eval(saved[1])).items()
             if k == "ir.GenericConst"
         }
         written = tables.get("ir.GenericConst", [""])
