@@ -170,3 +170,16 @@ def test_live_objects_and_their_diff(saved):
     assert kit.diff(before, relax.get_pipeline("zero")(before)).verdict == "right"
     with pytest.raises(kit.KitError, match=r"lambda mod: relax\.transform\.ConvertLayout"):
         kit.check(before, passes={"layout": relax.transform.ConvertLayout({})})
+
+
+def test_a_step_that_returns_a_module_of_its_own_is_blamed_at_the_changed_node():
+    def made(factor):
+        x, builder = relax.Var("x", relax.TensorType((4,), "float32")), relax.BlockBuilder()
+        with builder.function("main", [x]):
+            grown = builder.emit(relax.op.exp(x), "grown")
+            scaled = builder.emit(grown * relax.const(factor, "float32"), "scaled")
+            builder.emit_func_output(builder.emit(relax.op.negative(scaled), "out"))
+        return builder.get()
+
+    other = made(0.51)
+    assert kit.check(made(0.5), passes={"swap": lambda _: other}).to_dict()["operation"] == "scaled"

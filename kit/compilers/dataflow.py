@@ -1,5 +1,6 @@
 """What the kit needs of a compiler whose programs are graphs of operators."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -55,6 +56,11 @@ class Memory:
     lives: tuple[Life, ...] = ()
     sizes: Mapping[str, int] = field(default_factory=dict)  # of each storage, in bytes
     problem: str = ""  # why there is nothing to show
+
+
+def is_made_up(name: str) -> bool:
+    """Names that a compiler makes up, such as lv1, mean something else in each program."""
+    return bool(re.fullmatch(r"(lv|gv|alloc)[\d_]*", name))
 
 
 def upstream(nodes: Sequence[Node], names: Collection[str]) -> set[str]:

@@ -1,6 +1,5 @@
 """The jobs for a graph of operators. Real runs give the verdict, and a trace only explains it."""
 
-import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ import numpy as np
 
 from kit import compilers
 from kit.compilers import Parameter, Plan, Refused, Run, Unrunnable
-from kit.compilers.dataflow import Due, Memory, Testimony, downstream, upstream
+from kit.compilers.dataflow import Due, Memory, Testimony, downstream, is_made_up, upstream
 from kit.errors import KitError
 from kit.evidence import comparison, tolerance
 from kit.evidence.comparison import Comparison, Expected, compact, compare
@@ -362,7 +361,7 @@ def tensors(
         heartbeat(f"cutting the graph after {node}")
         short = replace(base, plan=backend.cut(base.plan, node), located=None)
         if base.after:
-            if not _has_twin(base.after, node):
+            if is_made_up(node) or all(x.name != node for x in base.after.nodes):
                 return
             short = replace(short, after=backend.cut(base.after, node))
         said = _source(short.plan).testify(arrays, not all(x.fixed for x in base.plan.steps))
@@ -375,13 +374,6 @@ def tensors(
         if base.after and any(map(_only_moved, own)):
             return
         yield [replace(x, name=f"{node}.{k}" if own[1:] else node) for k, x in enumerate(own)]
-
-
-def _has_twin(after: Plan, node: str) -> bool:
-    """Names that a compiler makes up, such as lv1, mean something else in each program."""
-    return any(x.name == node for x in after.nodes) and not re.fullmatch(
-        r"(lv|gv|alloc)[\d_]*", node
-    )
 
 
 def _only_moved(x: Comparison) -> bool:

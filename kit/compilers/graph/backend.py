@@ -17,7 +17,7 @@ import tvm_ffi
 from tvm import relax
 
 from kit.compilers import Plan, Refused, Run, Step, Unrunnable, numbered, within_recursion_limit
-from kit.compilers.dataflow import Memory, Testimony
+from kit.compilers.dataflow import Memory, Testimony, is_made_up
 from kit.compilers.graph import is_model, modules, pipeline, rounding
 from kit.compilers.graph.memory import Calls
 from kit.compilers.tvm import backend as kernels
@@ -49,7 +49,7 @@ class Payload:
     context: Mapping[str, Any]
     shapes: Mapping[str, tuple[int, ...]]  # for the importer, where it needs them fixed
     epsilon: float = 0  # of a coarser type that a step is meant to compute in
-    is_cut: bool = False  # only its first result counts
+    cut_at: str = ""  # the binding at which it ends; then only its first result counts
     is_given: bool = False  # it is the second program of a diff
 
 
@@ -164,7 +164,7 @@ def cut(plan: Plan, node: str) -> Plan:
     else:
         with pipeline.refusals():
             source = modules.cut(payload.source, payload.entry, node)
-        payload = replace(payload, source=source, is_cut=True)
+        payload = replace(payload, source=source, cut_at=node)
     return replace(plan, payload=pickle.dumps(payload))
 
 
@@ -218,7 +218,7 @@ class Stage:
         return self._loaded(pipeline.plain(self.rest))
 
     def _read(self, value: Any) -> dict[str, Any]:
-        return pipeline.results(pipeline.plain_data(value[0] if self.payload.is_cut else value))
+        return pipeline.results(pipeline.plain_data(value[0] if self.payload.cut_at else value))
 
     def arguments(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
         found, left = {}, list(self.plan.parameters)
@@ -294,11 +294,25 @@ class Build(Stage):
             before = self._reshapes()
             with self._compiling():
                 function = passes[payload.passes[name]]
-                self.module = kernels.apply_pass(payload, self.module, name, function)
+                made = kernels.apply_pass(payload, self.module, name, function)
+            self.module = self._cut_again(made) if payload.cut_at else made
             self.views |= self._reshapes() > before and self._is_legal()
         self.views |= payload.is_given and self._is_legal()
         disabled = payload.context.get("disabled_pass") or ()
         self.rest = [x for x in pipeline.remaining(self.module) if x not in disabled]
+
+    def _cut_again(self, made: Any) -> Any:
+        """A step may return a whole module of its own, whatever it is given."""
+        entry, node = self.payload.entry, self.payload.cut_at
+        old, new = (modules.bindings(x[entry]).keys() for x in (self.module, made))
+        names = [x.name for x in self.plan.nodes]
+        regained = any(x in new and x not in old and not is_made_up(x) for x in names)
+        if not regained and isinstance(made[entry].ret_ty, relax.TupleType):
+            return made
+        if node not in new or (is_made_up(node) and list(new) != names):
+            raise Unrunnable(f"a step makes a module with no {node}")
+        with pipeline.refusals():
+            return modules.cut(made, entry, node)
 
     def _reshapes(self) -> int:
         return sum(pipeline.callee(x) == "relax.reshape" for x in pipeline.calls(self.module))
