@@ -77,7 +77,7 @@ def _remade(thing: Any) -> Any:
     # A few passes call themselves otherwise than their makers are called.
     for key in sorted((x for x in makers if x[0].isupper()), key=lambda x: x != name):
         # A maker may need arguments or a target, or warn that it has been renamed.
-        with suppress(Exception), warnings.catch_warnings(action="error"):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             if name != "sequential" and makers[key]().info.name == name:
                 takes = (
                     inspect.isfunction(makers[key]) and inspect.signature(makers[key]).parameters
