@@ -129,6 +129,11 @@ def test_a_wrong_node_that_no_output_shows_is_a_note():
     assert "TVM gets the node B wrong" in report.notes[0]
 
 
+def test_a_wrong_output_that_nothing_uses_does_not_take_the_blame():
+    nodes = [node("LayerNormalization", "x,g", "a,mean"), DROPS_THE_SIGN, node("Neg", "b", "y")]
+    assert kit.check(model(nodes, {"x": [2, 3]}, g=np.ones(3, "f4"))).operation == "B"
+
+
 def test_a_wrong_shape_is_found_although_the_next_node_refuses_it():
     nodes = [node("Resize", "x,,s", "a", axes=[0, 1, 3, 2]), node("Add", "a,z", "y")]
     scales = np.array([1, 1, 2, 1], "f4")

@@ -36,7 +36,7 @@ from kit.sandbox.messages import heartbeat
 from kit.script import Functions
 from kit.trace.record import Event
 from kit.trace.tracer import Tracer
-from kit.words import listed
+from kit.words import listed, sentence
 
 _FEW = 16  # nodes, which can be tried one by one
 _ASK = (
@@ -147,6 +147,10 @@ def study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> B
         node, shorter = backend.before_refusal(base.plan)
         failure = Failure(Refused, str(error), base.plan.steps[0].name, node)
         with suppress(Refused):
+            if not node:
+                _imported(base.plan).compile()
+                reason = f"TVM compiles the model, but not with every tensor as an output: {error}"
+                return replace(base, doubt=Doubt(sentence(reason)))
             if shorter and (found := _study(replace(base, plan=shorter), functions, given)).located:
                 note = f"TVM then refuses the node {node}, so the model is judged up to there."
                 if found.located.tensor and found.located.tensor.shapes:

@@ -167,7 +167,10 @@ def _report(d: Diagnosis, origin: Origin, made: Contents) -> Iterator[str]:
         k: x for k, x in d.base.sets[d.evidence.number].items() if k not in d.base.uninitialised
     }
     if given:
-        arrays = (f"{k} = {np.array2string(x, separator=', ')}" for k, x in given.items())
+        arrays = (
+            f"{k} = {np.array2string(x, separator=', ', edgeitems=3 if x.ndim < 3 else 1)}"
+            for k, x in given.items()
+        )
         yield _fenced("\n".join(arrays), "text")
     yield "\n".join(_cells(d)) or _plain(d.reason) or "The output happens to be right."
     yield "## Cause"

@@ -402,7 +402,11 @@ class Build(Stage):
         """With the model that returns every tensor, and its import."""
         kind = import_module("kit.compilers.graph.references").References
         references = kind(model := self.payload.source, thorough=not self.plan.large)
-        exposed = models().prefix(model, references.nodes) if references.nodes else model
+        exposed = (
+            models().part(model, references.witnesses, references.tensors)
+            if references.nodes
+            else model
+        )
         return (
             references,
             exposed,

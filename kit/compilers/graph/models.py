@@ -180,9 +180,10 @@ def part(model: Any, kept: Collection[str], outputs: Sequence[str], more: Any = 
 
 
 def cut(model: Any, name: str) -> Any:
-    """It ends at a node, and returns what that makes."""
-    outputs = next(x.output for x in model.graph.node if x.name == name)
-    return part(model, upstream(nodes(model), [name]), list(filter(None, outputs)))
+    """It ends at a node, and returns those of its outputs that the model uses."""
+    used = {k for x in model.graph.node for k in uses(x)} | {x.name for x in model.graph.output}
+    outputs = [k for x in model.graph.node if x.name == name for k in x.output if k]
+    return part(model, upstream(nodes(model), [name]), [x for x in outputs if x in used] or outputs)
 
 
 def imported(model: Any, shapes: Mapping[str, Sequence[int]]) -> Any:
@@ -209,7 +210,7 @@ def prefix(model: Any, kept: Sequence[Any]) -> Any:
 
 
 def listings(model: Any, module: Any) -> dict[str, str]:
-    """The Relax that each node became. `module` is the import of a `prefix`."""
+    """The Relax that each node became. The model returns its tensors; `module` is its import."""
     function = module["main"]
     bound, printed = modules.bindings(function), modules.printed_bindings(function)
     names = {key(x.var): name for name, x in bound.items()}
@@ -219,7 +220,7 @@ def listings(model: Any, module: Any) -> dict[str, str]:
     made = dict(zip((x.name for x in model.graph.output), values, strict=True))
     seen, found = set[str](), {}
     for node in model.graph.node:
-        own, stack = set[str](), [made[x] for x in node.output if x]
+        own, stack = set[str](), [made[x] for x in node.output if x in made]
         stack = stack if many else [list(bound.values())[-1].var]
         while stack:
             for var in relax.analysis.free_vars(stack.pop()):
@@ -228,7 +229,7 @@ def listings(model: Any, module: Any) -> dict[str, str]:
                     own.add(name)
                     stack.append(bound[name].value)
         lines = [f"{x} = {printed.get(x, '…')}" for x in bound if x in own]
-        is_var = any(isinstance(made[x], relax.Var) for x in node.output if x)
+        is_var = any(isinstance(made[x], relax.Var) for x in node.output if x in made)
         nothing = "# no code: it passes its input on" if is_var else "# no code: it is a constant"
         found[node.name] = "\n".join(lines) or nothing
     return found

@@ -48,8 +48,8 @@ class Unfit(Exception):
 class _Witnesses:
     """Both, for one node."""
 
-    def __init__(self, model: Any, node: Any) -> None:
-        self.node, self.names = node, [x for x in node.output if x]
+    def __init__(self, model: Any, node: Any, used: set[str]) -> None:
+        self.node, self.names = node, [x for x in node.output if x in used]
         opsets = {"" if x.domain == "ai.onnx" else x.domain: x.version for x in model.opset_import}
         if opsets.get("", 0) > 21 and onnx.defs.has(node.op_type):
             with suppress(onnx.defs.SchemaError):  # onnxruntime lags behind the newest opsets
@@ -173,7 +173,12 @@ class References:
         needed = upstream(self.graph, [x.name for x in self.graph if x.results])
         self.nodes = [x for x in model.graph.node if x.name in needed]
         self.constants = models.constants(model)
-        self.witnesses = {x.name: _Witnesses(model, x) for x in self.nodes}
+        # An output that nothing uses may be wrong, and yet be no cause of a wrong result.
+        used = {k for x in self.nodes for k in models.uses(x)} | {
+            x.name for x in model.graph.output
+        }
+        self.witnesses = {x.name: _Witnesses(model, x, used) for x in self.nodes}
+        self.tensors = [name for x in self.witnesses.values() for name in x.names]
 
     def evaluate(self, arrays: Mapping[str, Array]) -> Values:
         """Every tensor, up to a node that neither can run. Raises Unfit."""
@@ -201,7 +206,9 @@ class References:
         except Unfit as error:
             return Testimony(unfit=str(error).rstrip(".") + ".")
         made = run()
-        if lost := next((x for x in self.nodes if not pure.keys() >= set(x.output) - {""}), None):
+        if lost := next(
+            (x for x in self.nodes if self.witnesses[x.name].names[0] not in pure), None
+        ):
             reason = f"Neither onnxruntime nor onnx.reference can run {lost.name} ({lost.op_type})."
             return Testimony(doubt=reason)
         if made is None:

@@ -150,9 +150,11 @@ def _of_model(
     made = [name for x in nodes for name in x.output if name]
     used = list(dict.fromkeys(name for x in nodes for name in models.uses(x)))
     returned = {x.name for x in model.graph.output}
-    outputs = [x for x in made if x in returned or x not in used]
+    outputs = [x for x in made if x in values and (x in returned or x not in used)]
     outside = [x for x in used if x not in made]
-    if any(x not in values or isinstance(values[x], list) for x in [*outside, *outputs]):
+    if not outputs or any(
+        x not in values or isinstance(values[x], list) for x in [*outside, *outputs]
+    ):
         return
     fixed = {x.name for x in model.graph.initializer}
     fixed |= {name for x in model.graph.node if x.op_type == "Constant" for name in x.output}
