@@ -194,8 +194,8 @@ shared.figure("coverage", stage="CompactBufferAllocation", buffer="A_shared", by
 # %% [markdown]
 # A thread now reads a cell that its neighbour wrote, so it must wait until that is done. A
 # *barrier* makes all the threads of a block wait for each other. TVM's pass `ThreadSync` puts
-# barriers in. Below, each row is a thread, and time runs to the right. Lesson 12 is about those
-# lines.
+# barriers in. Below, each row is a thread, and time runs to the right. The numbered boxes are
+# cells of the shared tile, and the small marks are global memory. Lesson 12 is about those lines.
 
 # %%
 shared.figure("threads", stage="ThreadSync")

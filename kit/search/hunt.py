@@ -118,7 +118,9 @@ def hunt(
     for made, bug in zip(_shown(reduced, "Reducing", bugs), bugs, strict=True):
         if made:
             folder.write(path / _name(bug), made.files)
-            groups.append(Group(path / _name(bug), **vars(bug), hits=len(hits[bug])))
+            groups.append(
+                Group(path / _name(bug), bug.step, bug.lowering_pass, bug.cause, len(hits[bug]))
+            )
     return Hunt(count, groups, "schedule" if "schedule()" in compiler.settings else "pipeline")
 
 
