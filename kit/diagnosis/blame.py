@@ -91,12 +91,12 @@ def located(d: Diagnosis) -> Located:
         return replace(d.base.located or Located(), first="", wrong=(), tensor=None)
     if d.base.located and is_in_import(d):
         return d.base.located
-    return d.investigation.answer("graphs.locate", *for_a_cut(d), otherwise=Located())
+    return d.investigation.answer("cuts.locate", *for_a_cut(d), otherwise=Located())
 
 
 def right_nodes(d: Diagnosis) -> frozenset[str]:
     """Of a small graph that is right, the nodes that are so when it is cut after them."""
-    question = "graphs.locate", *for_a_cut(d)
+    question = "cuts.locate", *for_a_cut(d)
     return (
         frozenset()
         if d.base.large

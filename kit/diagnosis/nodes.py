@@ -28,7 +28,7 @@ def tensors(d: Diagnosis, name: str) -> list[Comparison]:
     if name == blame.operation(d) and (tensor := blame.located(d).tensor):
         return [tensor]
     question = *blame.for_a_cut(d), name
-    return d.investigation.answer("graphs.tensors", *question, otherwise=[]) if d.outputs else []
+    return d.investigation.answer("cuts.tensors", *question, otherwise=[]) if d.outputs else []
 
 
 def overwrite(found: Memory, life: Life) -> str:

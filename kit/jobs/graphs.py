@@ -10,8 +10,7 @@ import numpy as np
 
 from kit import compilers
 from kit.compilers import Parameter, Plan, Refused, Run, Unrunnable
-from kit.compilers.dataflow import Due, Memory, Testimony, downstream, is_made_up, upstream
-from kit.errors import KitError
+from kit.compilers.dataflow import Due, Memory, Testimony
 from kit.evidence import comparison, tolerance
 from kit.evidence.comparison import Comparison, Expected, compact, compare
 from kit.evidence.records import (
@@ -38,7 +37,6 @@ from kit.trace.record import Event
 from kit.trace.tracer import Tracer
 from kit.words import listed, sentence
 
-_FEW = 16  # nodes, which can be tried one by one
 _ASK = (
     "Give it inputs that suit it: define inputs(), or pass --inputs FILE.npz or --set NAME=VALUE."
 )
@@ -85,7 +83,7 @@ def _expected(base: Baseline, due: Due) -> Expected:
     return Expected(values, compact(skipped), none, np.where(skipped, 0, room))
 
 
-def _expectations(base: Baseline, said: Testimony) -> dict[str, Expected]:
+def expectations(base: Baseline, said: Testimony) -> dict[str, Expected]:
     found = {name: _expected(base, due) for name, due in said.due.items()}
     if base.varied and not said.wrong:  # a step may move an overflow that the kit's inputs caused
         for name, x in found.items():
@@ -93,7 +91,9 @@ def _expectations(base: Baseline, said: Testimony) -> dict[str, Expected]:
     return found
 
 
-def _compare(name: str, due: Expected | None, got: Array | None, typed: bool = True) -> Comparison:
+def compared_strictly(
+    name: str, due: Expected | None, got: Array | None, typed: bool = True
+) -> Comparison:
     """Here a rank is part of the result, and so is a type, if it is `typed`."""
     found = compare(name, due, got, None)
     if not due or got is None:
@@ -120,10 +120,10 @@ def _judged(
             *run.outputs,
         ]
     )
-    return {} if run.died else {x: _compare(x, expected.get(x), got.get(x)) for x in names}
+    return {} if run.died else {x: compared_strictly(x, expected.get(x), got.get(x)) for x in names}
 
 
-def _ran(base: Baseline, number: int, stage: Any) -> Ran:
+def called(base: Baseline, number: int, stage: Any) -> Ran:
     """The first of two calls that is wrong. One call may spoil the constants for the next."""
     arrays, expected = base.sets[number], base.expected[number]
     heartbeat("running the machine code")
@@ -159,7 +159,7 @@ def study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> B
 
 
 def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> Baseline:
-    plan, source = base.plan, _source(base.plan)
+    plan, source = base.plan, source_of(base.plan)
     is_import = any(x.fixed for x in plan.steps)
     try:
         tracer: Tracer | None = Tracer(source.nest(), oracle=True)
@@ -187,7 +187,7 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         if said.unfit or said.doubt:
             unfit = unfit or said.unfit
             continue
-        expected = {k: unchanged(x) for k, x in arrays.items()} | _expectations(base, said)
+        expected = {k: unchanged(x) for k, x in arrays.items()} | expectations(base, said)
         notes += said.notes
         base = replace(base, outputs=tuple(dict.fromkeys([*base.outputs, *said.due])))
         alone = replace(base, sets=[arrays], expected=[expected])
@@ -196,7 +196,7 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         located = _of_import(base, said) if is_import else None
         if located and located.first:
             if (
-                _ran(replace(alone, located=located), 0, _imported(plan)).wrong
+                called(replace(alone, located=located), 0, _imported(plan)).wrong
                 if not base.large
                 else True
             ):
@@ -222,7 +222,7 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
     return replace(base, doubt=base.doubt or _nothing_to_compare(base))
 
 
-def _source(plan: Plan) -> Any:
+def source_of(plan: Plan) -> Any:
     return compilers.backend(plan.folder).build(plan, ())
 
 
@@ -278,7 +278,7 @@ def _of_import(base: Baseline, said: Testimony) -> Located:
     tensor = None
     if first:
         name, due, got = said.wrong[first]
-        tensor = _compare(
+        tensor = compared_strictly(
             name, _expected(replace(base, tolerance=tolerance.Tolerance()), due), got, False
         )
     return Located(first, tuple(said.wrong), said.right, tensor, said.imported)
@@ -305,12 +305,12 @@ def examine(base: Baseline, steps: Steps, whole: bool, brief: bool) -> Iterator[
         heartbeat("compiling")
         build: Any = built(base, steps)
         for number in range(len(base.sets)):
-            ran = _ran(base, number, build.plainly() if plainly else build)
+            ran = called(base, number, build.plainly() if plainly else build)
             compared = known.compared.plus(ran.outputs, base.outputs)
             known = replace(known, ran=ran if ran.wrong else known.ran or ran, compared=compared)
             if ran.wrong:
                 by_import = bool(base.located and base.located.first)
-                early = plainly or by_import or _ran(base, number, build.plainly()).wrong
+                early = plainly or by_import or called(base, number, build.plainly()).wrong
                 known = replace(known, some_run_wrong=True, before_lowering=early)
                 break
         if known.some_run_wrong and not (brief or plainly or base.large):
@@ -338,7 +338,7 @@ def lowering(
     """With `judge`, the first pass after which the run is wrong is marked."""
     found = [LoweringPass("", False)]
     for name, stage in stages(built(base, steps))[1:]:
-        wrong = judge and stage.is_optional and _ran(base, number, stage).wrong  # type: ignore[attr-defined]
+        wrong = judge and stage.is_optional and called(base, number, stage).wrong  # type: ignore[attr-defined]
         judge = judge and not wrong
         found.append(LoweringPass(name, wrong))
     yield tuple(found)
@@ -353,56 +353,3 @@ def memory(base: Baseline, stage: Stage) -> Iterator[Memory]:
         yield Memory(problem=f"The kit cannot follow the storage through {lack}.")
     except (Refused, Unrunnable) as error:
         yield Memory(problem=str(error))
-
-
-def tensors(
-    base: Baseline, steps: Steps, whole: bool, number: int, node: str
-) -> Iterator[list[Comparison]]:
-    """What one node makes, when the program is cut after it and then takes the steps."""
-    backend: Any = compilers.backend(base.plan.folder)
-    arrays = base.sets[number]
-    with suppress(Refused, Unrunnable, KitError):  # a step may not work on a part
-        heartbeat(f"cutting the graph after {node}")
-        short = replace(base, plan=backend.cut(base.plan, node), located=None)
-        if base.after:
-            if is_made_up(node) or all(x.name != node for x in base.after.nodes):
-                return
-            short = replace(short, after=backend.cut(base.after, node))
-        said = _source(short.plan).testify(arrays, not all(x.fixed for x in base.plan.steps))
-        due = {k: x for k, x in _expectations(base, said).items() if k not in arrays}
-        build: Any = built(short, steps)
-        ran = _ran(
-            replace(short, sets=[arrays], expected=[due]), 0, build if whole else build.plainly()
-        )
-        own = [ran.outputs.get(k) or _compare(k, x, None) for k, x in due.items()]
-        if base.after and any(map(_only_moved, own)):
-            return
-        yield [replace(x, name=f"{node}.{k}" if own[1:] else node) for k, x in enumerate(own)]
-
-
-def _only_moved(x: Comparison) -> bool:
-    """Under the same name, the second program may hold a tensor in another layout."""
-    return bool(x.wrong) and (
-        bool(x.shapes) or np.allclose(np.sort(x.expected, None), np.sort(x.got, None), 1e-4, 1e-6)
-    )
-
-
-def locate(base: Baseline, steps: Steps, whole: bool, number: int) -> Iterator[Located]:
-    """The first node that is wrong. Among many it bisects, and finds one whose inputs are right."""
-    nodes, found = base.plan.nodes, base.located or Located()
-    needed = upstream(nodes, [x.name for x in nodes if x.results])
-    left, few = [x.name for x in nodes if x.name in needed], len(needed) <= _FEW and not base.large
-    found = replace(found, right=frozenset())
-    while left:
-        name = left.pop(0 if few else len(left) // 2)
-        made = next(tensors(base, steps, whole, number, name), [])
-        if wrong := next((x for x in made if x.wrong), None):
-            if not (few and found.first):
-                found = replace(found, first=name, tensor=wrong)
-            found = replace(found, wrong=(*found.wrong, name) if few else (name,))
-            kept = set(left) - downstream(nodes, [name]) if few else upstream(nodes, [name])
-            left = [x for x in left if x in kept]
-        elif made:
-            found = replace(found, right=found.right | {name})
-            left = left if few else [x for x in left if x not in upstream(nodes, [name])]
-        yield found

@@ -15,7 +15,7 @@ import tvm
 from tvm import relax
 
 from kit.compilers import Plan, Refused
-from kit.compilers.graph import Remade, backend, is_model, modules, pipeline
+from kit.compilers.graph import Remade, backend, is_model, modules, pipeline, stages
 from kit.compilers.tvm import excerpt
 from kit.compilers.tvm.reproducer import literal
 from kit.compilers.tvm.standalone import own_text
@@ -55,7 +55,7 @@ def drafts(
                 yield replace(experiment, script=script, inputs=inputs, without=off, options={})
 
 
-def _passes(payload: backend.Payload, on: list[str]) -> tuple[str, tuple[str, ...]]:
+def _passes(payload: stages.Payload, on: list[str]) -> tuple[str, tuple[str, ...]]:
     """The text of passes() and of any packed functions, and the steps in it that are off."""
     script, roots = payload.script, excerpt.registered(payload.script.text)
     if not on or "passes" not in (live := pickle.loads(script.live) if script.live else {}):
@@ -93,7 +93,7 @@ def _only(text: str, keys: set[str]) -> str | None:
 
 
 def _of_module(
-    plan: Plan, payload: backend.Payload, arrays: Mapping[str, Array], kept: Collection[str]
+    plan: Plan, payload: stages.Payload, arrays: Mapping[str, Array], kept: Collection[str]
 ) -> Iterator[Part]:
     function, nodes = payload.source[payload.entry], plan.nodes
     bound = modules.bindings(function)
@@ -141,9 +141,9 @@ def _of_module(
 
 
 def _of_model(
-    plan: Plan, payload: backend.Payload, arrays: Mapping[str, Array], kept: Collection[str]
+    plan: Plan, payload: stages.Payload, arrays: Mapping[str, Array], kept: Collection[str]
 ) -> Iterator[Part]:
-    model, models = payload.source, backend.models()
+    model, models = payload.source, stages.models()
     references = import_module("kit.compilers.graph.references")
     values = references.References(model, thorough=False).evaluate(arrays)
     nodes = [x for x in model.graph.node if x.name in kept]

@@ -1,0 +1,324 @@
+"""A graph after some steps, and after each lowering pass: its text, its nest and its runs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import tvm
+import tvm_ffi
+from tvm import relax
+
+from kit.compilers import Plan, Run, Unrunnable, within_recursion_limit
+from kit.compilers.dataflow import Memory, Testimony, is_made_up
+from kit.compilers.graph import is_model, modules, pipeline, rounding
+from kit.compilers.graph.memory import Calls
+from kit.compilers.tvm import backend as kernels
+from kit.compilers.tvm import machine
+from kit.compilers.tvm.lines import Lines
+from kit.compilers.tvm.signature import evaluate
+from kit.nest.intervals import accesses
+from kit.nest.language import Array, Body, Unsupported
+from kit.script import Option, Script
+from kit.trace.record import LONGEST_LOG
+
+IMPORT = "from_onnx"
+_INDEXES = re.compile(r"take|gather|scatter|index|nll|dynamic|call_|shift|power|embed|one_hot")
+
+
+@dataclass(frozen=True)
+class Payload:
+    source: Any  # a module or a model
+    entry: str
+    target: dict[str, Any] | str
+    passes: dict[str, str]  # a step's name, and its key in passes()
+    script: Script
+    options: Mapping[str, Option]
+    file: str
+    context: Mapping[str, Any]
+    shapes: Mapping[str, tuple[int, ...]]  # for the importer, where it needs them fixed
+    epsilon: float = 0  # of a coarser type that a step is meant to compute in
+    cut_at: str = ""  # the binding at which it ends; then only its first result counts
+    is_given: bool = False  # it is the second program of a diff
+
+
+def models() -> Any:
+    """It needs the optional packages."""
+    return import_module("kit.compilers.graph.models")
+
+
+class Stage:
+    """A module, with the passes that remain. It runs under only those that it cannot do without."""
+
+    is_optional = False  # the pass that made it
+
+    def __init__(
+        self, plan: Plan, payload: Payload, module: Any, rest: Sequence[str], views: bool
+    ) -> None:
+        self.plan, self.payload, self.module, self.rest, self.views = (
+            plan,
+            payload,
+            module,
+            rest,
+            views,
+        )
+
+    def _compiling(self) -> ExitStack:
+        stack = ExitStack()
+        stack.enter_context(tvm.target.Target(self.payload.target))
+        stack.enter_context(tvm.transform.PassContext(**self.payload.context))
+        return stack
+
+    def _lowered(self, names: Sequence[str]) -> Any:
+        module = self.module
+        with self._compiling():
+            for name in names:
+                module = pipeline.apply(name, module, self.views)
+        return module
+
+    def _loaded(self, names: Sequence[str]) -> Any:
+        machine.check_runnable(self.payload.target)
+        with self._compiling():
+            return pipeline.load(self._lowered(names), tvm.target.Target(self.payload.target))
+
+    @cached_property
+    def _machine(self) -> Any:
+        return self._loaded(pipeline.plain(self.rest))
+
+    def _read(self, value: Any) -> dict[str, Any]:
+        return pipeline.results(pipeline.plain_data(value[0] if self.payload.cut_at else value))
+
+    def arguments(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
+        found, left = {}, list(self.plan.parameters)
+        for var in self.module[self.payload.entry].params:
+            if isinstance(var.ty, relax.ShapeType):
+                sizes = modules.dimensions(var.ty) or [tvm.tirx.const(3)] * max(var.ty.ndim, 0)
+                found[f"{var.name} "] = tvm_ffi.Shape(
+                    [evaluate(x, self.plan.settings) for x in sizes]
+                )
+            elif left and (p := left.pop(0)).dtype == modules.dtype_of(var.ty):
+                found[p.name] = arrays[p.name] if p.value is None else arrays[p.name].item()
+            else:
+                break
+        if left or len(found) != len(self.module[self.payload.entry].params):
+            raise Unrunnable("a step changes the function's parameters; do that in program()")
+        return found
+
+    def calls(self, arrays: Mapping[str, Array], times: int = 2, **noise: Any) -> list[Run]:
+        arguments = self.arguments(arrays)
+        return pipeline.run(
+            self._machine, self.payload.entry, arguments, self._read, times, **noise
+        )
+
+    def text(self) -> str:
+        """The entry comes first, since the kernels are long and the graph is what changes."""
+        names = sorted(
+            (x.name_hint for x in self.module.functions), key=lambda x: (x != self.payload.entry, x)
+        )
+        texts = (self.module[x].script(name=x) for x in names)
+        return "\n\n".join(re.sub(r"(?m)^# (from|Metadata) .*", "", x).strip() for x in texts)
+
+    @cached_property
+    def _calls(self) -> Calls:
+        in_place = {
+            str(x.args[0].global_symbol): [int(k) for k in x.attrs.inplace_indices]
+            for x in pipeline.calls(
+                self.module if is_model(self.payload.source) else self.payload.source
+            )
+            if pipeline.callee(x) == "relax.call_inplace_packed"
+        }
+        early = pipeline.DEFAULT[: pipeline.DEFAULT.index("CallTIRRewrite") + 1]
+        module = self._lowered([x for x in pipeline.plain(self.rest) if x in early])
+        return Calls(module, self.payload.entry, self.plan, in_place)
+
+    def memory(self) -> Memory:
+        return self._calls.memory()
+
+    @within_recursion_limit()
+    def nest(self) -> Body:
+        if (
+            self.plan.large
+            or accesses(nest := self._calls.nest(Lines(self.payload.file, self.plan))) > LONGEST_LOG
+        ):
+            raise Unsupported("the room for a graph of this size")
+        return nest
+
+
+class Build(Stage):
+    """The module after some steps. It runs under the default pipeline."""
+
+    def __init__(self, plan: Plan, payload: Payload, wanted: Sequence[str]) -> None:
+        super().__init__(plan, payload, payload.source, (), False)
+        self.dropped: Mapping[str, str] = {}
+        self.wanted = [x for x in payload.passes if x in wanted]
+        self.is_model = is_model(payload.source) and IMPORT not in wanted
+        if self.is_model:
+            return
+        if is_model(payload.source):
+            self.module = models().imported(payload.source, payload.shapes)
+        if self.wanted or "register" in payload.script.text:  # packed functions, say
+            passes = kernels.passes_of(payload.script.load(payload.options))
+        for name in self.wanted:
+            before = self._reshapes()
+            with self._compiling():
+                function = passes[payload.passes[name]]
+                made = kernels.apply_pass(payload, self.module, name, function)
+            self.module = self._cut_again(made) if payload.cut_at else made
+            self.views |= self._reshapes() > before and self._is_legal()
+        self.views |= payload.is_given and self._is_legal()
+        disabled = payload.context.get("disabled_pass") or ()
+        self.rest = [x for x in pipeline.remaining(self.module) if x not in disabled]
+
+    def _cut_again(self, made: Any) -> Any:
+        """A step may return a whole module of its own, whatever it is given."""
+        entry, node = self.payload.entry, self.payload.cut_at
+        old, new = (modules.bindings(x[entry]).keys() for x in (self.module, made))
+        names = [x.name for x in self.plan.nodes]
+        regained = any(x in new and x not in old and not is_made_up(x) for x in names)
+        if not regained and isinstance(made[entry].ret_ty, relax.TupleType):
+            return made
+        if node not in new or (is_made_up(node) and list(new) != names):
+            raise Unrunnable(f"a step makes a module with no {node}")
+        with pipeline.refusals():
+            return modules.cut(made, entry, node)
+
+    def _reshapes(self) -> int:
+        return sum(pipeline.callee(x) == "relax.reshape" for x in pipeline.calls(self.module))
+
+    def _is_legal(self) -> bool:
+        """Whether its operators have become kernels, so that a reshape in it is a view."""
+        ops = [x.op for x in pipeline.calls(self.module) if isinstance(x.op, tvm.ir.Op)]
+        return not any(
+            x.has_attr("FLegalize") and x.get_attr("FLegalize")
+            for x in ops
+            if x.name != "relax.reshape"
+        )
+
+    @cached_property
+    def _machine(self) -> Any:
+        return self._loaded(self.rest)
+
+    def plainly(self) -> Stage:
+        return self._plain
+
+    @cached_property
+    def _plain(self) -> Stage:
+        return Stage(self.plan, self.payload, self.module, self.rest, self.views)
+
+    def text(self) -> str:
+        return "\n".join(x.text for x in self.plan.nodes) if self.is_model else super().text()
+
+    @cached_property
+    def _calls(self) -> Calls:
+        if self.is_model:
+            raise Unsupported("ONNX, whose nodes have no loops until they are imported")
+        return self._plain._calls
+
+    def lowering(self) -> Sequence[tuple[str, Stage]]:
+        found: list[tuple[str, Stage]] = []
+        stage: Stage = self
+        for k, name in enumerate(self.rest):
+            module = stage._lowered([name])
+            if not tvm_ffi.structural_equal(module, stage.module):
+                stage = Stage(self.plan, self.payload, module, self.rest[k + 1 :], self.views)
+                stage.is_optional = name in pipeline.OPTIONAL
+                found.append((name, stage))
+        return found
+
+    def compile(self) -> None:
+        _ = self._machine
+
+    def takes_any_integers(self) -> bool:
+        """Otherwise one may be an index, and nothing but a trace would tell if it is too large."""
+        if self.is_model:
+            return True  # the references refuse such an index
+        return not any(_INDEXES.search(pipeline.callee(x)) for x in pipeline.calls(self.module))
+
+    def testify(self, arrays: Mapping[str, Array], rewritten: bool) -> Testimony:
+        """Of the source. Unless it is to be `rewritten`, no rounding can change."""
+        if self.is_model:
+            found = self._of_model(arrays)
+        else:
+            first, *again = runs = self._plain.calls(arrays)
+            if died := next((x.died for x in runs if x.died), ""):
+                return Testimony(unfit=f"With no steps, the source dies when it is run ({died}).")
+            due = {k: rounding.usual(x, 0, self.payload.epsilon) for k, x in first.outputs.items()}
+            varying = [
+                k
+                for k, x in due.items()
+                if again[0].outputs.get(k, x.values[None]).tobytes() != x.values.tobytes()
+            ]
+            due |= {k: due[k]._replace(room=due[k].room + np.inf) for k in varying}
+            notes = [f"With no steps, {k} varies from call to call." for k in varying]
+            found = Testimony(due, notes=tuple(notes))
+        if not rewritten or found.wrong or not found.due:
+            return found
+        stage = self._imported if self.is_model else self._plain
+        seeds = range(4 if self.plan.large else 8)
+        draws = [stage.calls(arrays, 1, noise=(k, self.payload.epsilon))[0].outputs for k in seeds]
+        due = {
+            k: rounding.widened(x, (y[k] for y in draws if k in y)) for k, x in found.due.items()
+        }
+        return replace(found, due=due)
+
+    @cached_property
+    def _imported(self) -> Stage:
+        return Build(self.plan, self.payload, [IMPORT]).plainly()
+
+    @cached_property
+    def _references(self) -> tuple[Any, Any, Stage]:
+        """With the model that returns every tensor, and its import."""
+        kind = import_module("kit.compilers.graph.references").References
+        references = kind(model := self.payload.source, thorough=not self.plan.large)
+        exposed = (
+            models().part(model, references.witnesses, references.tensors)
+            if references.nodes
+            else model
+        )
+        return (
+            references,
+            exposed,
+            Build(self.plan, replace(self.payload, source=exposed), [IMPORT]).plainly(),
+        )
+
+    def _of_model(self, arrays: Mapping[str, Array]) -> Testimony:
+        references, exposed, stage = self._references
+        names = [x.name for x in exposed.graph.output]
+
+        def read(value: Any) -> dict[str, Any]:
+            data = pipeline.plain_data(value)
+            return dict(zip(names, data if names[1:] else [data], strict=True))
+
+        def run() -> dict[str, Any] | None:
+            (ran,) = pipeline.run(stage._machine, "main", stage.arguments(arrays), read, 1)[:1]
+            return None if ran.died else dict(ran.outputs)
+
+        found: Testimony = references.testify(arrays, run)
+        return replace(found, imported=models().listings(exposed, stage.module))
+
+    def code(self) -> str:
+        return ""
+
+    def recipe(self) -> Iterator[str]:
+        """The statements that make `mod` of program(), and lower it."""
+        shapes = {k: list(x) for k, x in self.payload.shapes.items()}
+        made = f"from_onnx(program(){f', {shapes!r}' if shapes else ''})"
+        yield f"mod = {made if is_model(self.payload.source) else 'program()'}"
+        yield from (f"mod = passes()[{self.payload.passes[x]!r}](mod)" for x in self.wanted)
+        target = f"tvm.target.Target({self.payload.target!r})"
+        if tuple(self.rest) == pipeline.DEFAULT and not self.views:
+            yield f"executable = tvm.compile(mod, {target})"
+            return
+        yield "# The rest of the default pipeline. To repeat a pass would change the program."
+        for name in [x for x, _ in self.lowering()]:
+            home = "transform" if hasattr(relax.transform, name) else "backend"
+            keeps = 'skip_ops=["relax.reshape"]' if self.views and name == "LegalizeOps" else ""
+            yield f"mod = relax.{home}.{name}({keeps})(mod)"
+        yield f"executable = tvm.compile(mod, {target}, relax_pipeline=None)"
+
+    def commands(self) -> str:
+        return "\n".join(self.recipe())
