@@ -83,11 +83,12 @@ def evaluate(program: Program, inputs: Mapping[str, Array], rounded: bool = True
         ranges |= {"k": np.arange(*stage.span)} if stage.reducer else {}
         grid = dict(zip(ranges, np.meshgrid(*ranges.values(), indexing="ij"), strict=True))
         with np.errstate(all="ignore"):
-            values = _value(stage.body, arrays, grid, program.dtype) + 0 * next(iter(grid.values()))
+            values = _value(stage.body, arrays, grid, program.dtype)
+        values = np.broadcast_to(values, next(iter(grid.values())).shape)
         reduce = {"add": np.sum, "max": np.max, "argmax": np.argmax}.get(stage.reducer)
         with np.errstate(all="ignore"):
             values = reduce(values, axis=-1) if reduce else values
-            values += stage.span[0] if stage.reducer == "argmax" else 0
+            values = values + stage.span[0] if stage.reducer == "argmax" else values
             stored = program.type_of(stage)
             values = values.astype(stored) if rounded or stored == "int32" else values
             arrays[stage.name] = values.astype("int64" if stored == "int32" else wide)
