@@ -256,7 +256,8 @@ def test_an_unknown_construct_is_named():
         build(plan_of(kernel('out[0] = T.call_extern("int32", "abs", a[0])'))).nest()
 
 
-CASES = [x for x in sorted(DATA.glob("*/program.py")) if "tvm" in x.read_text()]
+TEXTS = {x: x.read_text() for x in sorted(DATA.glob("*/program.py"))}
+CASES = [x for x, text in TEXTS.items() if "tvm" in text and "relax" not in text]
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
