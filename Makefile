@@ -33,7 +33,7 @@ test: $(READY)
 		--nbval-sanitize-with tests/nbval.cfg build/lessons/00_start_here.ipynb \
 		build/lessons/gallery.ipynb build/lessons/solutions
 
-# About an hour of one core. It tries the conformance table on MLIR 22 too, if Debian's is installed.
+# Over an hour on two busy cores. It tries the conformance table on MLIR 22 too, if Debian's is installed.
 soak: $(READY)
 	$(BIN)/kit setup
 	if [ -x /usr/lib/llvm-22/bin/mlir-opt ]; then \
