@@ -46,19 +46,21 @@ def _checks() -> Iterator[tuple[str, str]]:
     for compiler in COMPILERS.values():
         yield from _releases(compiler)
     for package in ("jupyterlab", "ipywidgets", "anywidget", "matplotlib"):
-        try:
-            yield "ok", f"{package} {metadata.version(package)}"
-        except metadata.PackageNotFoundError:
-            yield "broken", f"{package} is not installed; {_REINSTALL}"
+        yield _package(package, "broken", f"is not installed; {_REINSTALL}")
     for package, extra in _EXTRAS.items():
-        try:
-            yield "ok", f"{package} {metadata.version(package)}"
-        except metadata.PackageNotFoundError:
-            yield "missing", f"{package} is optional; `pip install '.[{extra}]'` in a clone adds it"
+        cure = f"`pip install '.[{extra}]'` in a clone adds it"
+        yield _package(package, "missing", f"is optional; {cure}")
     if platform.libc_ver()[0] != "glibc":
         yield "note", _NO_SCRIBBLING
     for folder in {x.store.cache_folder() for x in COMPILERS.values() if x.store}:
         yield "cache", f"{folder} (MISCOMPILE_KIT_CACHE moves it)"
+
+
+def _package(name: str, state: str, otherwise: str) -> tuple[str, str]:
+    try:
+        return "ok", f"{name} {metadata.version(name)}"
+    except metadata.PackageNotFoundError:
+        return state, f"{name} {otherwise}"
 
 
 def _releases(compiler: Compiler) -> Iterator[tuple[str, str]]:
