@@ -13,7 +13,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from kit.compilers.dataflow import Node
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array, Body, Unsupported
@@ -124,6 +123,18 @@ class Parameter:
     # A scalar that sizes other parameters has its own name there, and keeps its value in all sets.
 
 
+@dataclass(frozen=True)
+class Node:
+    """One operator of a graph."""
+
+    name: str
+    operator: str
+    inputs: tuple[str, ...]  # other nodes, and parameters
+    text: str  # as its user wrote it, with its attributes
+    line: int = 0
+    results: bool = False  # the program returns what it makes
+
+
 class _Line(int):
     """A line's number that names its file in any sentence, as in `line 7 of after.py`."""
 
@@ -150,12 +161,17 @@ class Plan:
     sample: Mapping[str, Array] = field(default_factory=dict)  # on which the script itself failed
     one_of_two: bool = False  # so each mention of a line must say which text it counts in
     level: str = ""  # the folder of its backend, if that is not the compiler's own
-    nodes: tuple[Node, ...] = ()  # if it is a graph of operators, which jobs/graphs.py judges
+    nodes: tuple[Node, ...] = ()  # if it is a graph of operators, which jobs/graphs/ judges
     large: bool = False  # such a graph, by the cells of its tensors
 
     @property
     def folder(self) -> str:
         return self.level or self.compiler
+
+    @property
+    def is_imported(self) -> bool:
+        """It is a model, and its first step imports it."""
+        return any(step.fixed for step in self.steps)
 
     def line(self, number: int) -> int:
         """A line of `source`, for a nest."""

@@ -3,19 +3,10 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from kit.compilers import Node, Plan, Run, Stage
 from kit.nest.language import Array
-
-
-@dataclass(frozen=True)
-class Node:
-    name: str
-    operator: str
-    inputs: tuple[str, ...]  # other nodes, and parameters
-    text: str  # as its user wrote it, with its attributes
-    line: int = 0
-    results: bool = False  # the program returns what it makes
 
 
 class Due(NamedTuple):
@@ -56,6 +47,43 @@ class Memory:
     lives: tuple[Life, ...] = ()
     sizes: Mapping[str, int] = field(default_factory=dict)  # of each storage, in bytes
     problem: str = ""  # why there is nothing to show
+
+
+class GraphStage(Stage, Protocol):
+    is_optional: bool  # the lowering pass that made it is not in the plainest pipeline
+
+    def calls(self, arrays: Mapping[str, Array], times: int) -> list[Run]:
+        """Calls one copy of the machine code several times."""
+
+    def memory(self) -> Memory:
+        """Raises Unsupported."""
+
+
+class GraphBuild(GraphStage, Protocol):
+    """The graph after some steps. It runs under the compiler's default lowering."""
+
+    def plainly(self) -> GraphStage:
+        """The same, under only the lowering passes without which nothing runs."""
+
+    def lowering(self) -> Sequence[tuple[str, GraphStage]]: ...
+
+    def compile(self) -> None: ...
+
+    def takes_any_integers(self) -> bool:
+        """Otherwise one may be an index, and nothing but a trace would tell if it is too large."""
+
+    def testify(self, arrays: Mapping[str, Array], rewritten: bool) -> Testimony:
+        """Of the source. Unless it is to be `rewritten`, no rounding can change."""
+
+
+class GraphBackend(Protocol):
+    def build(self, plan: Plan, steps: Sequence[str]) -> GraphBuild: ...
+
+    def cut(self, plan: Plan, node: str) -> Plan:
+        """The graph that ends at a node, and returns what that makes."""
+
+    def before_refusal(self, plan: Plan) -> tuple[str, Plan | None]:
+        """The node at which the importer gives up, and the model up to there."""
 
 
 def is_made_up(name: str) -> bool:

@@ -91,17 +91,14 @@ def located(d: Diagnosis) -> Located:
         return replace(d.base.located or Located(), first="", wrong=(), tensor=None)
     if d.base.located and is_in_import(d):
         return d.base.located
-    return d.investigation.answer("cuts.locate", *for_a_cut(d), otherwise=Located())
+    return d.investigation.answer("graphs.cuts.locate", *for_a_cut(d), otherwise=Located())
 
 
 def right_nodes(d: Diagnosis) -> frozenset[str]:
     """Of a small graph that is right, the nodes that are so when it is cut after them."""
-    question = "cuts.locate", *for_a_cut(d)
-    return (
-        frozenset()
-        if d.base.large
-        else d.investigation.answer(*question, otherwise=Located()).right
-    )
+    if d.base.large:
+        return frozenset()
+    return d.investigation.answer("graphs.cuts.locate", *for_a_cut(d), otherwise=Located()).right
 
 
 @remembered
@@ -152,7 +149,7 @@ def lowering(d: Diagnosis) -> tuple[LoweringPass, ...]:
     if d.base.plan.nodes:
         judge = d.verdict == Verdict.MISCOMPILED and not d.evidence.before_lowering
         asked = d.steps, d.evidence.number, judge
-        return d.investigation.answer("graphs.lowering", *asked, otherwise=alone)
+        return d.investigation.answer("graphs.examine.lowering", *asked, otherwise=alone)
     question = d.steps, d.evidence.number, d.races, d.traceable, d.sample
     return d.investigation.answer("record.lowering", *question, otherwise=alone)
 

@@ -65,7 +65,7 @@ class Investigation:
         """
         if not self.base.expected or self.base.doubt or self.base.failure:
             return Evidence(Phase.DONE)
-        job = "graphs.examine" if self.base.plan.nodes else "examine.examine"
+        job = "graphs.examine.examine" if self.base.plan.nodes else "examine.examine"
         run = run or (
             only is None and cache.has((self.owner, "examine.examine", steps, True, False, None))
         )

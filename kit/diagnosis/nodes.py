@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kit.compilers.dataflow import Life, Memory, Node
+from kit.compilers import Node
+from kit.compilers.dataflow import Life, Memory
 from kit.diagnosis import blame, stages
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.history import Divergence
@@ -20,15 +21,15 @@ def named(d: Diagnosis, name: str | None) -> Node | None:
 
 def memory(d: Diagnosis, stage: Stage) -> Memory:
     nothing = Memory(problem="The compiler did not get as far as that.")
-    return d.investigation.answer("graphs.memory", stage, otherwise=nothing)
+    return d.investigation.answer("graphs.examine.memory", stage, otherwise=nothing)
 
 
 def tensors(d: Diagnosis, name: str) -> list[Comparison]:
     """What a node makes, beside what it should."""
     if name == blame.operation(d) and (tensor := blame.located(d).tensor):
         return [tensor]
-    question = *blame.for_a_cut(d), name
-    return d.investigation.answer("cuts.tensors", *question, otherwise=[]) if d.outputs else []
+    question = "graphs.cuts.tensors", *blame.for_a_cut(d), name
+    return d.investigation.answer(*question, otherwise=[]) if d.outputs else []
 
 
 def overwrite(found: Memory, life: Life) -> str:

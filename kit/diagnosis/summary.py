@@ -8,7 +8,7 @@ from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.comparison import agree, is_float
 from kit.evidence.records import Cause, Scale, Verdict
 from kit.trace.record import cell_name
-from kit.words import counted, listed, sentence, show
+from kit.words import after, capitalised, counted, listed, sentence, show
 
 _COUNTED = (Verdict.MISCOMPILED, Verdict.SOURCE_AT_FAULT, Verdict.RIGHT)
 # What a case folder can state, and how each is measured.
@@ -83,14 +83,15 @@ def _who(d: Diagnosis) -> Iterator[str]:
     if d.verdict != Verdict.MISCOMPILED:
         return
     step, lowering_pass = blame.step(d), blame.lowering_pass(d)
+    lead = capitalised(after(d.steps[-1])) if d.steps else "As written"
+    step = "the change" if step and d.base.after else step
     if lowering_pass and step and d.base.scale == Scale.HUGE:
-        yield f"After {d.steps[-1]} that cell is still right. It goes wrong in {lowering_pass}."
+        yield f"{lead} that cell is still right. It goes wrong in {lowering_pass}."
         yield f"Only at a smaller size can the kit tell whether {step} or that pass is at fault."
     elif lowering_pass and step and (fault := blame.hidden_fault(d)):
-        yield f"After {d.steps[-1]} the outputs are still right, but the program is not. {fault}"
+        yield f"{lead} the outputs are still right, but the program is not. {fault}"
         yield f"So {step} made the mistake, and the lowering pass {lowering_pass} only exposed it."
     elif lowering_pass:
-        lead = f"After {d.steps[-1]}" if d.steps else "As written"
         led = f", and {step} only led there" if step else ""
         yield f"{lead} the program is sound. The lowering pass {lowering_pass} is at fault{led}."
     elif not d.evidence.trace_wrong and d.evidence.traced:

@@ -12,7 +12,8 @@ from kit.errors import KitError, unknown
 from kit.evidence.records import Baseline, Doubt, Failure, Scale
 from kit.evidence.tolerance import Tolerance
 from kit.experiment import Experiment
-from kit.jobs import after, budget, graphs, inputs, preconditions, source_runs
+from kit.jobs import after, budget, inputs, preconditions, source_runs
+from kit.jobs.graphs import baseline as graphs
 from kit.jobs.inputs import InputSet
 from kit.jobs.source_traces import Study, guesses
 from kit.nest.intervals import accesses

@@ -6,7 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from kit.compilers.dataflow import Node, downstream
+from kit.compilers import Node
+from kit.compilers.dataflow import downstream
 from kit.diagnosis import blame
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.records import Verdict

@@ -10,7 +10,7 @@ from kit.evidence.records import Recording
 from kit.nest.printer import Row
 from kit.trace.record import Event
 from kit.views.scene import WIDTH, Scene, message
-from kit.words import counted
+from kit.words import after, capitalised, counted
 
 _LINE, _INDENT, _MOST = 21, 14, 300
 _PLAIN = ("store", "alloc", "free", "other", "label", "output", "gone")
@@ -59,7 +59,7 @@ def listing(recording: Recording, before: Recording | None, blamed: bool = True)
     trace = recording.traced.trace if recording.traced and blamed else None
     events = {trace.sites[x.site].key: x.event for x in trace.mishaps} if trace else {}
     faults = [next((_FAULTS[events[k]] for k in x.keys if k in events), "") for x in rows]
-    title = "The source" if recording.name == "source" else f"After {recording.name}"
+    title = "The source" if recording.name == "source" else capitalised(after(recording.name))
     if before and before.rows:
         counts = {"adds or changes": len(changed), "removes": sum(x.kind == "gone" for x in rows)}
         found = [f"{verb} {counted(count, 'line')}" for verb, count in counts.items() if count]

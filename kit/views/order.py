@@ -8,7 +8,7 @@ import numpy as np
 
 from kit.diagnosis.history import History
 from kit.views.scene import Scene, message
-from kit.words import counted
+from kit.words import after, counted
 
 Point = tuple[int, int]
 _MOST_STORES, _SIDE = 5000, 16
@@ -47,7 +47,7 @@ def order(
     arrows = {(points[a], points[b]) for a, b in flipped if a in points and b in points and blamed}
     rows, columns = (min(_SIDE, max(p[k] for p in points.values()) + 1) for k in (0, 1))
     pitch = min(54, (width / 2 - 16) / columns, (height - 36) / rows)
-    scene = Scene(36 + rows * pitch, width, title=f"The order after {name}")
+    scene = Scene(36 + rows * pitch, width, title=f"The order {after(name)}")
     if stage.trace is source.trace:
         scene.title = "The source's order"
     elif blamed:
@@ -59,7 +59,7 @@ def order(
     )
     scene.height = scene.paragraph(scene.height - 16, key, colour="faint", size=11)
     for k, (label, times) in enumerate(
-        [("source", {x: x.time for x in ours}), (f"after {name}", moved)]
+        [("source", {x: x.time for x in ours}), (after(name), moved)]
     ):
         x, y = k * width / 2, 16.0
         scene.text(x, 6, label, width / 2 - 10, colour="faint", size=11)

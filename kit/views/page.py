@@ -15,6 +15,7 @@ from kit.views.result import result
 from kit.views.scene import PANE
 from kit.views.svg import stylesheet, svg
 from kit.views.writers import AUTHORS
+from kit.words import after
 
 
 def document(name: str, style: str, body: str) -> str:
@@ -71,7 +72,7 @@ def page(d: Diagnosis) -> str:
     if d.base.options:
         chosen = ", ".join(f"{name} = {value}" for name, value in d.base.options.items())
         parts.append(f"<h2>Options</h2><p>{escape(chosen)}</p>")
-    stage = f"after {replay.stage.name}" if replay.before else "of the source"
+    stage = after(replay.stage.name) if replay.before else "of the source"
     parts += [
         f"<h2>{d.investigation.compiler.language} {escape(stage)}</h2>{markup.ir(replay)}",
         f"<h2>Kernels</h2>{markup.generated(d)}" if d.evidence.on_gpu else "",

@@ -137,7 +137,6 @@ def cut(plan: Plan, node: str) -> Plan:
 
 
 def before_refusal(plan: Plan) -> tuple[str, Plan | None]:
-    """The node at which the importer gives up, and the model up to there."""
     payload = pickle.loads(plan.payload)
     every = list(payload.source.graph.node)
     if (count := models().importable(payload.source, payload.shapes)) == len(every):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from tvm import relax
 
-from kit.compilers import Parameter, Refused, numbered
-from kit.compilers.dataflow import Node, upstream
+from kit.compilers import Node, Parameter, Refused, numbered
+from kit.compilers.dataflow import upstream
 from kit.compilers.graph import LARGEST_MODEL, NO_ONNX, modules
 from kit.compilers.graph.pipeline import refusals
 from kit.compilers.tvm.expressions import key

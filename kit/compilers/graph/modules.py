@@ -9,8 +9,7 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from kit.compilers import Parameter, numbered
-from kit.compilers.dataflow import Node
+from kit.compilers import Node, Parameter, numbered
 from kit.compilers.graph.pipeline import callee, calls
 from kit.compilers.tvm.expressions import key
 from kit.compilers.tvm.signature import DTYPES, evaluate, find, solve, symbol

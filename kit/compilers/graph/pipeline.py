@@ -1,11 +1,11 @@
 """The real compiler: TVM's default pipeline pass by pass, and calls of its virtual machine."""
 
 import ctypes
-import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
+from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from kit.compilers.graph import rounding
 from kit.compilers.tvm.calls import reason
 from kit.errors import KitError, describe_exit
 from kit.nest.language import Array
+from kit.sandbox.fork import forked
 from kit.sandbox.messages import heartbeat
 
 DEFAULT = (
@@ -100,9 +101,8 @@ def run(
     `read` names the results. A parameter is an output only if it was changed. `noise` is a seed,
     and the least epsilon, for shaking what each kernel makes.
     """
-    ours, theirs = multiprocessing.Pipe(duplex=False)
 
-    def work() -> None:
+    def work(caller: Connection) -> None:
         if hasattr(libc := ctypes.CDLL(None), "mallopt"):
             libc.mallopt(-6, 165)  # M_PERTURB: unwritten memory is then not zero by luck
         machine.set_instrument(_instrument(noise))
@@ -115,20 +115,18 @@ def run(
             try:
                 outputs = read(machine[entry](*{**arguments, **tensors}.values()))
             except Exception as error:
-                return theirs.send(Run({}, died=f"TVM's runtime stopped it: {reason(error)}"))
+                return caller.send(Run({}, died=f"TVM's runtime stopped it: {reason(error)}"))
             after = {k: x.numpy() for k, x in tensors.items()}
             changed = {k: x for k, x in after.items() if x.tobytes() != given[k].tobytes()}
-            theirs.send(Run(changed | outputs))
+            caller.send(Run(changed | outputs))
         return None
 
-    fork = multiprocessing.get_context("fork").Process(target=work)
-    fork.start()
-    theirs.close()
     runs: list[Run] = []
-    with ours, suppress(EOFError):
-        while True:
-            runs.append(ours.recv())
-    fork.join()
+    with forked(work) as (line, fork):
+        with suppress(EOFError):
+            while True:
+                runs.append(line.recv())
+        fork.join()
     return runs + ([Run({}, died=describe_exit(fork.exitcode))] if fork.exitcode else [])
 
 

@@ -233,13 +233,11 @@ class Build(Stage):
         _ = self._machine
 
     def takes_any_integers(self) -> bool:
-        """Otherwise one may be an index, and nothing but a trace would tell if it is too large."""
         if self.is_model:
             return True  # the references refuse such an index
         return not any(_INDEXES.search(pipeline.callee(x)) for x in pipeline.calls(self.module))
 
     def testify(self, arrays: Mapping[str, Array], rewritten: bool) -> Testimony:
-        """Of the source. Unless it is to be `rewritten`, no rounding can change."""
         if self.is_model:
             found = self._of_model(arrays)
         else:

@@ -1,11 +1,11 @@
 """Runs the user's schedule function, and writes down its calls as lines of Python."""
 
 import ast
-import multiprocessing
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection
 from typing import Any
 
 from tvm import s_tir, tirx
@@ -13,6 +13,7 @@ from tvm import s_tir, tirx
 from kit.compilers import Crashed
 from kit.compilers.tvm.live import intrinsics
 from kit.errors import KitError, describe_exit
+from kit.sandbox.fork import forked
 from kit.sandbox.messages import heartbeat
 from kit.script import Functions
 
@@ -87,25 +88,22 @@ def record(functions: Functions, module: Any, entry: str, seconds: float) -> Rec
     """A call can kill its process, so a fork makes the calls and reports each one beforehand."""
     if isinstance(made := functions.found["schedule"], Recording):
         return made
-    ours, theirs = multiprocessing.Pipe()
 
-    def work() -> None:
+    def work(caller: Connection) -> None:
         try:
             with functions.script.errors():
-                theirs.send(_watch(functions.bound("schedule"), module, entry, theirs.send))
+                caller.send(_watch(functions.bound("schedule"), module, entry, caller.send))
         except (KitError, MemoryError) as error:
-            theirs.send(error)
+            caller.send(error)
 
-    fork = multiprocessing.get_context("fork").Process(target=work)
-    fork.start()
-    theirs.close()
     latest: Recording | Exception | None = None
-    with suppress(EOFError):
-        while ours.poll(seconds if latest else None):  # a call that hangs is the last one too
-            latest = ours.recv()
-            heartbeat()
-        fork.kill()
-    fork.join()
+    with forked(work) as (line, fork):
+        with suppress(EOFError):
+            while line.poll(seconds if latest else None):  # a call that hangs is the last one too
+                latest = line.recv()
+                heartbeat()
+            fork.kill()
+        fork.join()
     if isinstance(latest, Exception):
         raise latest
     if latest is None:

@@ -1,9 +1,9 @@
 """Runs on Oclgrind in a fork, so that the emulator's own death is never taken for the program's."""
 
-import multiprocessing
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from math import prod
+from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from kit.nest import language as n
 from kit.nest.intervals import accesses
 from kit.nest.language import Array
 from kit.sandbox import Limits
+from kit.sandbox.fork import forked
 
 NAME = "TVM's OpenCL text on Oclgrind, which emulates a GPU"
 _LONGEST, _EACH_THREAD = 1_500_000, 8  # accesses, for a few seconds; and what a thread counts as
@@ -57,38 +58,32 @@ def runs(
     limits: Limits,
     length: int,
 ) -> Iterator[Run]:
-    ours, theirs = multiprocessing.Pipe()
 
-    def work() -> None:
+    def work(caller: Connection) -> None:
         try:
             emulator = Emulator(text, module, entry)
             while True:
-                given = sets[theirs.recv()]
+                given = sets[caller.recv()]
                 arrays = {p.name: np.array(given[p.name], p.dtype, order="C") for p in parameters}
                 reports = tuple(dict.fromkeys(map(_worded, emulator.run(list(arrays.values())))))
-                theirs.send(
+                caller.send(
                     Run(arrays, reports=reports, emulator=NAME, effort=length / _FULL_EFFORT)
                 )
         except Exception as error:
-            theirs.send(" ".join(str(error).split())[:300] or type(error).__name__)
+            caller.send(" ".join(str(error).split())[:300] or type(error).__name__)
 
-    fork = multiprocessing.get_context("fork").Process(target=work, daemon=True)
-    fork.start()
-    theirs.close()
-    try:
-        for number in range(len(sets)):
-            ours.send(number)
-            if not ours.poll(0.9 * limits.seconds):  # before the job itself is stopped
-                raise Unrunnable(f"Oclgrind reached {limits.reached('time')}")
-            if isinstance(answer := ours.recv(), str):
-                raise Unrunnable(f"Oclgrind failed: {answer}")
-            yield answer
-    except (EOFError, OSError):
-        fork.join()
-        raise Unrunnable(f"Oclgrind died ({describe_exit(fork.exitcode or 0)})") from None
-    finally:
-        fork.kill()
-        fork.join()
+    with forked(work) as (line, fork):
+        try:
+            for number in range(len(sets)):
+                line.send(number)
+                if not line.poll(0.9 * limits.seconds):  # before the job itself is stopped
+                    raise Unrunnable(f"Oclgrind reached {limits.reached('time')}")
+                if isinstance(answer := line.recv(), str):
+                    raise Unrunnable(f"Oclgrind failed: {answer}")
+                yield answer
+        except (EOFError, OSError):
+            fork.join()
+            raise Unrunnable(f"Oclgrind died ({describe_exit(fork.exitcode or 0)})") from None
 
 
 def _worded(finding: str) -> str:

@@ -3,22 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from kit import compilers
 from kit.compilers import Refused, Unrunnable
 from kit.compilers.dataflow import downstream, is_made_up, upstream
 from kit.errors import KitError
 from kit.evidence.comparison import Comparison
-from kit.evidence.records import (
-    Baseline,
-    Located,
-    Steps,
-)
-from kit.jobs.examine import built
-from kit.jobs.graphs import called, compared_strictly, expectations, source_of
+from kit.evidence.records import Baseline, Located, Steps
+from kit.jobs.graphs.runs import backend, built, called, compared_strictly, expectations
 from kit.sandbox.messages import heartbeat
 
 _FEW = 16  # nodes, which can be tried one by one
@@ -28,18 +21,17 @@ def tensors(
     base: Baseline, steps: Steps, whole: bool, number: int, node: str
 ) -> Iterator[list[Comparison]]:
     """What one node makes, when the program is cut after it and then takes the steps."""
-    backend: Any = compilers.backend(base.plan.folder)
-    arrays = base.sets[number]
+    arrays, cut = base.sets[number], backend(base.plan).cut
     with suppress(Refused, Unrunnable, KitError):  # a step may not work on a part
         heartbeat(f"cutting the graph after {node}")
-        short = replace(base, plan=backend.cut(base.plan, node), located=None)
+        short = replace(base, plan=cut(base.plan, node), located=None)
         if base.after:
             if is_made_up(node) or all(x.name != node for x in base.after.nodes):
                 return
-            short = replace(short, after=backend.cut(base.after, node))
-        said = source_of(short.plan).testify(arrays, not all(x.fixed for x in base.plan.steps))
+            short = replace(short, after=cut(base.after, node))
+        said = built(short, ()).testify(arrays, not all(x.fixed for x in base.plan.steps))
         due = {k: x for k, x in expectations(base, said).items() if k not in arrays}
-        build: Any = built(short, steps)
+        build = built(short, steps)
         ran = called(
             replace(short, sets=[arrays], expected=[due]), 0, build if whole else build.plainly()
         )
