@@ -1,6 +1,7 @@
 """The one error that the kit raises at people, and help in wording it."""
 
 import errno
+import re
 import signal
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -32,6 +33,8 @@ def left_by_pasting(text: str, number: int) -> str:
     line = "".join(text.split("\n")[number - 1 : number])
     if line.lstrip().startswith(("```", "~~~")):
         return "; that line is a Markdown fence, so keep only what is between the fences"
+    if re.match(r"\s*(!|%%?)[a-z]+(\s+[-\w]|\s*$)", line):
+        return "; that line is a command of a notebook, so remove it"
     if unseen := [x for x in line if not x.isprintable() and x != "\t"]:
         return f"; that line holds {character(unseen[0])}, so retype it"
     return ""

@@ -60,6 +60,7 @@ def test_what_pasting_left_in_mlir_is_named(text, words):
     [
         ("program.py", f"```python\n{PAST_THE_END}```\n", "Markdown fence"),
         ("program.py", PAST_THE_END.replace("def p", "def\u00a0p"), "U+00A0"),
+        ("program.py", f"%pip install tvm\n{PAST_THE_END}", "command of a notebook"),
         ("program.py", PAST_THE_END.replace("HERE", "\0"), "NUL"),
         ("case.toml", "```toml\nformat = 1\n```\n", "Markdown fence"),
         ("case.toml", "# mine\nformat =\u00a01\n", "U+00A0 (no-break space)"),

@@ -202,6 +202,29 @@ np.testing.assert_allclose(vm.get_outputs("main").numpy(), -abs(np.tanh(x)))
     assert (report.inputs["x"] == -0.5).all()
 
 
+def test_what_only_nan_shows_is_a_note_until_the_user_gives_one():
+    made = model([node("Min", "x,z", "y")], {"x": [6], "z": [6]})
+    report = kit.check(made)
+    assert report.verdict == "right"
+    assert "With NaN or infinity in its inputs, TVM's node Y differs" in report.notes[0]
+    assert kit.check(made, inputs={"x": np.full(6, np.nan)}).verdict == "miscompiled"
+
+
+@pytest.mark.parametrize(("keep", "verdict"), [(False, "right"), (True, "miscompiled")])
+def test_a_scripts_arguments_of_the_importer_count(tmp_path, keep, verdict):
+    made = model([node("Expand", "x,to", "y")], {"x": ["rows", 1]}, to=[2, 1, 6])
+    onnx.save(made, tmp_path / "m.onnx")
+    (path := tmp_path / "bug.py").write_text(f"""
+import onnx, tvm
+from tvm.relax.frontend.onnx import from_onnx
+
+model = onnx.load({str(tmp_path / "m.onnx")!r})
+mod = from_onnx(model, shape_dict={{"x": [5, 1]}}, keep_params_in_input={keep})
+""")
+    report = kit.check(path)
+    assert (report.verdict, report.inputs["x"].shape) == (verdict, (5, 1))
+
+
 def test_a_model_is_reduced_to_the_node_that_matters(tmp_path):
     reduced = kit.reduce(WRONG, out=tmp_path / "out")
     assert reduced.confirmed

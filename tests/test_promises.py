@@ -16,6 +16,10 @@ SYMBOLIC = """def program():
 """
 
 
+SCRATCH = 't = T.alloc_buffer((1,), "int32")\n'
+LANES, USE = "for i in T.vectorized(8):\n", "    t[0] = A[i] * 2\n    B[i] = t[0] + 1"
+
+
 def block(axis, body, n=8):
     return each(f'with T.sblock("B"):\n{indent(f"v = T.axis.{axis}{chr(10)}{body}", "    ")}', n)
 
@@ -36,6 +40,7 @@ def block(axis, body, n=8):
             "is declared a reduction, which promises that its terms may come in any order",
         ),
         (block("spatial(4, i)", "B[v] = A[v]"), "promises that v stays in its range"),
+        (SCRATCH + LANES + USE, "lanes are independent, but two of them share a cell of t (line"),
         (each("T.assume(i < 7)\nB[i] = A[i]"), "Line 8 of program.py is `T.assume(i < 7)`."),
     ],
 )
@@ -53,6 +58,7 @@ def test_a_broken_promise_is_the_sources_fault(kernel, body, words):
         block("reduce(8, i)", "with T.init():\n    B[0] = 0\nB[0] = B[0] - A[v]"),
         block("reduce(8, i)", "with T.init():\n    B[0] = 0\nB[0] = B[0] ^ A[v]"),
         "for i in T.vectorized(4):\n    A[i] = A[i + 4] + 1",
+        "for i in T.vectorized(4):\n    B[0] = 3",
         each("T.assume(0 <= A[i] and A[i] < 8)\nB[i] = A[A[i]]"),
         each("T.assume(A[i] % 4 == 0)\nB[i] = T.truncdiv(A[i], 4)"),
         each("T.assume(A[i] != 0)\nB[i] = 100 // A[i]"),
@@ -62,6 +68,11 @@ def test_a_broken_promise_is_the_sources_fault(kernel, body, words):
 )
 def test_a_promise_that_is_kept_raises_no_alarm(kernel, body):
     assert kernel(body).verdict == "right"
+
+
+def test_a_cell_of_each_lanes_own_is_the_compilers_to_widen(kernel):
+    report = kernel(f"{LANES}    {SCRATCH}{USE}")
+    assert (report.verdict, report.lowering_pass) == ("miscompiled", "VectorizeLoop")
 
 
 def test_a_step_may_rely_on_an_assumption_and_on_no_more(kernel):

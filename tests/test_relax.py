@@ -1,5 +1,7 @@
 """Relax modules that were written to fool the kit."""
 
+from textwrap import indent
+
 import pytest
 import tvm
 from graph_help import HEAD, module, script, tensor
@@ -37,6 +39,9 @@ RIGHT = {
         "DecomposeOpsForInference()",
     ),
     "mixed precision": script(NORM, "out = R.nn.softmax(R.nn.conv2d(x, w))", "ToMixedPrecision()"),
+    "mixed precision, which overflows on the kit's inputs": script(
+        f"{X}, {W}", "out = R.matmul(R.matmul(R.matmul(x, w), w), w)", "ToMixedPrecision()"
+    ),
     "indices and divisors": script(
         f"{tensor('x', 2, 3, dtype='int32')}, {tensor('at', 5, dtype='int32')}",
         "rows = R.take(x, at, axis=0)\nout = R.floor_divide(rows, R.expand_dims(at, 1))",
@@ -48,6 +53,21 @@ RIGHT = {
         "CanonicalizeBindings()",
     ),
 }
+
+
+def planted(operator, value):
+    """A step that replaces each call of an operator, whose first argument is x."""
+    return f"""
+        @relax.expr_functor.mutator
+        class Plant(relax.PyExprMutator):
+            def visit_call_(self, call):
+                x = (call := self.visit_expr_post_order(call)).args[0]
+                return {value} if call.op.name == "relax.{operator}" else call
+
+        def passes():
+            plant = lambda mod: tvm.IRModule({{"main": Plant().visit_expr(mod["main"])}})
+            return {{"plant": plant}}
+    """
 
 
 @pytest.fixture
@@ -93,17 +113,7 @@ def test_a_pass_of_the_default_pipeline_is_blamed_with_the_overwritten_tensor(sa
 
 def test_a_small_mistake_is_found_among_many_nodes_and_huge_values(saved):
     chain = "".join(f"h{k + 1} = R.{'sin' if k % 2 else 'negative'}(h{k})\n" for k in range(20))
-    plant = """
-        @relax.expr_functor.mutator
-        class Plant(relax.PyExprMutator):
-            def visit_call_(self, call):
-                call = self.visit_expr_post_order(call)
-                exact = call.op.name == "relax.nn.gelu"
-                return relax.op.nn.gelu_tanh(*call.args) if exact else call
-
-        def passes():
-            return {"plant": lambda mod: tvm.IRModule({"main": Plant().visit_expr(mod["main"])})}
-    """
+    plant = planted("nn.gelu", "relax.op.nn.gelu_tanh(x)")
     mask = 'R.const(np.diag([-1e9, 0, 0, 0]).astype("float32"))'
     body = f"h0 = R.exp(x)\n{chain}g = R.nn.gelu(R.subtract(x, h20))\nout = R.add(g, {mask})"
     report = kit.check(saved(script(X, body, more=plant)))
@@ -122,6 +132,59 @@ def test_a_fault_of_the_user_is_not_the_compilers(saved, more, words):
     report = kit.check(saved(text))
     assert report.verdict == "source-at-fault"
     assert words in report.summary
+
+
+@pytest.mark.parametrize(
+    ("call", "value", "dtype"),
+    [
+        ("round(x)", "relax.op.floor(x + relax.const(0.5))", "float32"),
+        ("clip(x, -50.0, 50.0)", "x", "float32"),
+        ("add(x, x)", "call.astype('float32').astype('float64')", "float64"),
+    ],
+)
+def test_a_mistake_that_mild_inputs_hide_is_found(saved, call, value, dtype):
+    plant = planted(call.partition("(")[0], value)
+    text = script(tensor("x", 24, dtype=dtype), f"out = R.{call}", more=plant)
+    assert kit.check(saved(text)).verdict == "miscompiled"
+
+
+BUMP = """
+@T.prim_func(private=True, s_tir=True)
+def bump({}):
+    for i in range(4):
+        A[i] = A[i] + T.float32(1)
+        {}[i] = A[i]
+"""
+
+
+@pytest.mark.parametrize(
+    ("names", "call", "read", "words"),
+    [
+        ("AB", "call_tir(Module.bump, (e,), ", "R.exp(row)", "leave e as it is, but bump stores"),
+        ("A", "call_tir_inplace(Module.bump, (e,), [0], ", "e", "afterwards, but out uses it"),
+        ("A", "call_tir_inplace(Module.bump, (e,), [0], ", "R.exp(row)", ""),
+    ],
+)
+def test_a_call_is_held_to_what_it_promises(saved, names, call, read, words):
+    kernel = BUMP.format(", ".join(f"{x}: T.Buffer((4,), 'float32')" for x in names), names[-1])
+    body = f"e = R.exp(row)\nb = R.{call}R.Tensor((4,), 'float32'))\nout = R.multiply(b, {read})"
+    text = script(ROW, body, *["EliminateCommonSubexpr()"] * bool(words))
+    report = kit.check(saved(text.replace("Module:\n", f"Module:{indent(kernel, '    ')}")))
+    due = ("source-at-fault", "broken-promise") if words else ("right", None)
+    assert (report.verdict, report.cause) == due
+    assert words in report.summary
+
+
+def test_a_function_that_a_step_adds_is_not_called_right(saved):
+    report = kit.check(saved(script(X, "out = R.sum(x)", 'Gradient("main")')))
+    assert report.verdict == "undecided"
+    assert "--entry" in report.summary
+
+
+def test_any_error_inside_a_pass_is_a_refusal(saved):
+    halves = ", ".join(tensor(x, 4, 4, dtype="float64") for x in "xw")
+    text = script(halves, "out = R.add(R.matmul(x, w), w)", "ToMixedPrecision()")
+    assert kit.check(saved(text)).verdict == "rejected"
 
 
 def test_a_result_of_another_type_is_wrong(saved):

@@ -225,6 +225,7 @@ class Reordering:
 
     nest: Body
     promise: str  # a clause; empty where another order may only break a tie otherwise
+    at_once: bool = False  # the loop is made parallel instead, and only a race counts
 
 
 class Stage(Protocol):

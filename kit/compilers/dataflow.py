@@ -69,6 +69,9 @@ class GraphBuild(GraphStage, Protocol):
 
     def compile(self) -> None: ...
 
+    def broken_promise(self) -> str:
+        """A sentence, if its text says of a call what is not so."""
+
     def takes_any_integers(self) -> bool:
         """Otherwise one may be an index, and nothing but a trace would tell if it is too large."""
 

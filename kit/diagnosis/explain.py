@@ -23,6 +23,8 @@ _VAGUE = (Cause.WRONG_DATAFLOW, Cause.WRONG_ARITHMETIC, None)  # in the order of
 
 @remembered
 def mistake(d: Diagnosis) -> Divergence | None:
+    if d.base.broken_promise:
+        return Divergence(Cause.BROKEN_PROMISE, d.base.broken_promise)
     if d.base.plan.nodes:
         return nodes.mistake(d, _in_trace(d) if d.traceable else None)
     return _in_trace(d)
@@ -30,8 +32,6 @@ def mistake(d: Diagnosis) -> Divergence | None:
 
 def _in_trace(d: Diagnosis) -> Divergence | None:
     """The first fault of the stage in focus, or else the plainest divergence of its wrong cells."""
-    if d.base.broken_promise:
-        return Divergence(Cause.BROKEN_PROMISE, d.base.broken_promise)
     at_fault = d.source_alone and d.base.expected and (d.base.large or not d.base.unsupported)
     if not at_fault and not d.traceable:
         return None

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from kit.compilers import Reordering
 from kit.evidence.comparison import Expected, judge_trace
 from kit.evidence.records import Baseline, Steps
 from kit.jobs.examine import built, trace_set
@@ -29,10 +30,19 @@ def broken(trace: Trace) -> str:
 
 
 def in_other_orders(
-    orders: Iterable[tuple[Tracer, str]], trace: Callable[[Tracer], Trace], own: dict[str, Expected]
+    orders: Iterable[tuple[Tracer, Reordering]],
+    trace: Callable[[Tracer], Trace],
+    own: dict[str, Expected],
 ) -> tuple[dict[str, Expected], str]:
     """What is expected once ties are left open, and a promise that another order breaks."""
-    for tracer, promise in orders:
+    for tracer, order in orders:
+        promise = order.promise
+        if order.at_once:
+            if race := (traced := trace(tracer)).first(Event.RACE):
+                where = bracketed(traced.where(traced.sites[race.site], ()))
+                shared = traced.blocks[race.block].name
+                return own, f"{promise}, but two of them share a cell of {shared}{where}."
+            continue
         loose = {
             k: x if x.widest is None else replace(x, tolerance=x.widest) for k, x in own.items()
         }
@@ -57,6 +67,6 @@ def hidden_fault(base: Baseline, steps: Steps, number: int) -> Iterator[str]:
             names = listed(list(dict.fromkeys(after.blocks[k].name for k in early)))
             yield f"It reads {names} too early, {counted(after.early_reads, 'time')} at that stage."
             return
-        orders = ((Tracer(x.nest), x.promise) for x in build.reorderings())
+        orders = ((Tracer(x.nest), x) for x in build.reorderings())
         own = from_trace(base, after, exact=False)
         yield broken(after) or in_other_orders(orders, trace, own)[1]

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kit.compilers import Build, NotRun
+from kit.compilers import Build, NotRun, Reordering
 from kit.compilers.poison import poison
 from kit.errors import KitError
 from kit.evidence.comparison import Expected, any_wrong, judge_run, judge_trace
@@ -230,8 +230,8 @@ class Study:
         return bool(self._last_stage and self.trace(arrays, self._last_stage).races)
 
     @cached_property
-    def _reorderings(self) -> list[tuple[Tracer, str]]:
-        return [(Tracer(x.nest), x.promise) for x in self.source.reorderings()]
+    def _reorderings(self) -> list[tuple[Tracer, Reordering]]:
+        return [(Tracer(x.nest), x) for x in self.source.reorderings()]
 
 
 def guesses(base: Baseline) -> Iterator[str]:

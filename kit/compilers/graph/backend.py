@@ -1,14 +1,15 @@
 """Relax and ONNX behind the kit's protocol."""
 
 import pickle
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tvm
 from tvm import relax
 
@@ -21,81 +22,104 @@ from kit.compilers.tvm.watch import Compilation
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.nest.language import Array
-from kit.script import Functions, Option
+from kit.script import Functions, Option, Script
 
 _LARGE = 1 << 17  # cells
+_COARSE = "ToMixedPrecision may round as float16 does, and that is allowed."
+_ADJOINT = (
+    "Gradient adds a function, and the source has none to compare that with; apply it in "
+    "program(), name the adjoint with --entry, and define reference()"
+)
 
 
 def plan(
     experiment: Experiment, functions: Functions, program: Any, given: Mapping[str, Array]
 ) -> Plan:
-    script, kind = experiment.script, models() if is_model(program) else modules
-    source, entry = (
-        (kind.checked(program), "main")
-        if is_model(program)
-        else modules.entry_of(program, experiment.entry)
-    )
     observed: Compilation = functions.observed or Compilation({"kind": "llvm"}, {}, False)
-    declared = kind.inputs(source) if is_model(source) else source[entry].params
-    passed = (
-        {}
-        if given
-        else dict(zip((str(x.name) for x in declared), observed.arguments, strict=False))
-    )
-    chosen = {**functions.options, **experiment.options}
-    parameters, settings = kind.signature(
-        source if is_model(source) else source[entry], chosen, given or passed
-    )
-    fits = all(p.name in passed and passed[p.name].shape == p.shape for p in parameters)
-    passes = kernels.passes_of(functions)
-    names = dict(zip(numbered(passes), passes, strict=True))
-    steps = [Step(name, key, getattr(passes[key], "caveat", "")) for name, key in names.items()]
-    called = " ".join([*passes, *(_names(x) for x in passes.values())])
-    texts, notes, shapes = {script.path: script.text, **script.cells}, [], {}
-    if is_model(source):
-        file, nodes = script.path, kind.nodes(source)
-        steps.insert(0, Step(IMPORT, IMPORT, fixed=True))
-        cells = sum(prod(x.dims) for x in source.graph.initializer)
-        if not _takes_symbols(source, settings):
-            shapes = {p.name: p.shape for p in parameters}
-            notes.append("TVM refuses the model with symbolic sizes, so it is given fixed ones.")
+    if is_model(program):
+        source, entry = models().checked(program), "main"
+        declared, signature = models().inputs(source), partial(models().signature, source)
     else:
-        training = "OpsForTraining" in called
-        if "DecomposeOps" in called and (moded := modules.in_mode(source, training)) is not None:
-            mode = "training" if training else "inference"
-            notes.append(f"batch_norm is taken in {mode} mode, which is what a step asks for.")
-            source = moded
-        file = max(
-            texts,
-            key=lambda x: (
-                sum(bool(y.line) for y in modules.nodes(source[entry], x))
-                if "R." in texts[x]
-                else 0
-            ),
-        )
-        nodes, cells = modules.nodes(source[entry], file), modules.cells(source, settings)
-    coarse = float(np.finfo("f2").eps) if "ToMixedPrecision" in called else 0
-    notes += ["ToMixedPrecision may round as float16 does, and that is allowed."] if coarse else []
-    target = (
-        machine.target(experiment.target) if experiment.target else kernels.as_observed(observed)
+        source, entry = modules.entry_of(program, experiment.entry)
+        declared, signature = source[entry].params, partial(modules.signature, source[entry])
+    arguments = () if given else observed.arguments
+    passed = {str(x.name): array for x, array in zip(declared, arguments, strict=False)}
+    parameters, settings = signature({**functions.options, **experiment.options}, given or passed)
+    fits = all(p.name in passed and passed[p.name].shape == p.shape for p in parameters)
+
+    passes = kernels.passes_of(functions)
+    keys = dict(zip(numbered(passes), passes, strict=True))
+    called = {name: f"{key} {_names(passes[key])}" for name, key in keys.items()}
+    steps = tuple(
+        Step(name, key, getattr(passes[key], "caveat", ""), unchecked=_unchecked(called[name]))
+        for name, key in keys.items()
     )
-    if gpu.device(target):
-        if experiment.target:
-            raise KitError(
-                f"a graph is checked on the CPU, so not with --target {experiment.target}"
-            )
-        target = "llvm"
+    every = " ".join(called.values())
+    coarse = "ToMixedPrecision" in every
+    made = Plan(
+        "tvm", str(tvm.__version__), "", steps, parameters, settings, level="graph",
+        notes=(_COARSE,) if coarse else (),
+        sample={p.name: passed[p.name] for p in parameters} if fits else {},
+    )  # fmt: skip
     payload = Payload(
-        source, entry, target, names, functions.script, functions.options, file, observed.context,
-        shapes, coarse,
+        source, entry, _target(experiment, observed), keys, functions.script, functions.options,
+        experiment.script.path, observed.context, {},
+        "float16" if coarse else "float32" if is_model(source) else "float64",
     )  # fmt: skip
-    return Plan(
-        "tvm", str(tvm.__version__), texts[file] or "\n".join(x.text for x in nodes), tuple(steps),
-        parameters, settings, pickle.dumps(payload),
-        Path(file).name if file == script.path else "your cell", notes=tuple(notes),
-        sample={p.name: passed[p.name] for p in parameters} if fits else {}, level="graph",
-        nodes=nodes, large=cells + sum(prod(p.shape) for p in parameters) > _LARGE,
-    )  # fmt: skip
+    if is_model(source):
+        return _of_model(replace(made, source=experiment.script.text), payload)
+    return _of_module(made, payload, experiment.script, every)
+
+
+def _of_model(plan: Plan, payload: Payload) -> Plan:
+    model, nodes = payload.source, models().nodes(payload.source)
+    if not _takes_symbols(model, plan.settings):
+        payload = replace(payload, shapes={p.name: p.shape for p in plan.parameters})
+        note = "TVM refuses the model with symbolic sizes, so it is given fixed ones."
+        plan = replace(plan, notes=(note, *plan.notes))
+    plan = replace(plan, steps=(Step(IMPORT, IMPORT, fixed=True), *plan.steps), nodes=nodes)
+    cells = sum(prod(x.dims) for x in model.graph.initializer)
+    return _finished(plan, payload, cells)
+
+
+def _of_module(plan: Plan, payload: Payload, script: Script, called: str) -> Plan:
+    """`called` has the names of the steps' passes."""
+    module, training = payload.source, "OpsForTraining" in called
+    if "DecomposeOps" in called and (moded := modules.in_mode(module, training)) is not None:
+        mode, module = "training" if training else "inference", moded
+        note = f"batch_norm is taken in {mode} mode, which is what a step asks for."
+        plan = replace(plan, notes=(note, *plan.notes))
+    texts, function = {script.path: script.text, **script.cells}, module[payload.entry]
+
+    def placed(file: str) -> int:
+        return sum(x.line > 0 for x in modules.nodes(function, file)) if "R." in texts[file] else 0
+
+    file = max(texts, key=placed)
+    plan = replace(plan, nodes=modules.nodes(function, file), source=texts[file])
+    payload = replace(payload, source=module, file=file)
+    return _finished(plan, payload, modules.cells(module, plan.settings))
+
+
+def _finished(plan: Plan, payload: Payload, cells: int) -> Plan:
+    return replace(
+        plan,
+        source=plan.source or "\n".join(x.text for x in plan.nodes),
+        source_name=Path(payload.file).name if payload.file == payload.script.path else "your cell",
+        payload=pickle.dumps(payload),
+        large=cells + sum(prod(p.shape) for p in plan.parameters) > _LARGE,
+    )
+
+
+def _target(experiment: Experiment, observed: Compilation) -> dict[str, Any] | str:
+    if not experiment.target:
+        return "llvm" if gpu.device(own := kernels.as_observed(observed)) else own
+    if gpu.device(target := machine.target(experiment.target)):
+        raise KitError(f"a graph is checked on the CPU, so not with --target {experiment.target}")
+    return target
+
+
+def _unchecked(called: str) -> str:
+    return _ADJOINT if re.search(r"\bGradient\b", called) else ""
 
 
 def _names(one: Any) -> str:

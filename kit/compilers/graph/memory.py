@@ -16,7 +16,7 @@ from kit.compilers.graph import modules
 from kit.compilers.graph.pipeline import callee
 from kit.compilers.tvm.expressions import Pointer, View, key
 from kit.compilers.tvm.lines import Lines
-from kit.compilers.tvm.signature import DTYPES, evaluate, find, is_buffer
+from kit.compilers.tvm.signature import DTYPES, evaluate, is_buffer
 from kit.compilers.tvm.translate import Translator
 from kit.nest import language as n
 from kit.nest.build import ZERO, row_major
@@ -163,8 +163,7 @@ class Calls:
                 return replace(args[0], shape=self._shape(e.ty))
         kernel = self.module[name] if isinstance(e.op, tvm.ir.GlobalVar) else name
         if isinstance(kernel, tirx.PrimFunc):
-            stored = {key(x.buffer) for x in find(kernel.body, tirx.BufferStore)}
-            places = [k for k, x in enumerate(kernel.params) if key(x) in stored]
+            places = sorted(modules.stored(kernel))
         elif isinstance(e.op, relax.ExternFunc):
             places = self.in_place.get(name, [])
         else:

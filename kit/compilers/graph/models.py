@@ -28,6 +28,7 @@ except ImportError:
     raise KitError(NO_ONNX) from None
 
 STEP = "from_onnx"
+KEEP = "keep_params_in_input"  # the importer takes other paths for weights that are no constants
 
 
 def read(path: Path) -> Any:
@@ -89,6 +90,26 @@ def checked(given: Any) -> Any:
     if lacking := [x.name for x in graph.output if x.name not in known]:
         raise KitError(f"nothing in the model makes its output {lacking[0]}")
     return model
+
+
+def overridden(given: Any, asked: Mapping[str, Any]) -> Any:
+    """A copy that holds a script's arguments of from_onnx, so that each part of it does too."""
+    shapes, opset = asked.get("shape_dict") or {}, asked.get("opset")
+    (model := onnx.ModelProto()).CopyFrom(given)
+    for each in (x for x in inputs(model) if x.name in shapes):
+        sizes = [getattr(x, "name", x) for x in shapes[each.name]]  # TVM's variables have one
+        shape = [x if isinstance(x, str) else int(x) for x in sizes]
+        each.type.CopyFrom(helper.make_tensor_type_proto(each.type.tensor_type.elem_type, shape))
+    for each in model.opset_import:
+        if opset and each.domain in ("", "ai.onnx"):
+            each.version = opset
+    if asked.get(KEEP):
+        model.metadata_props.add(key=KEEP, value="True")
+    return model
+
+
+def keeps_weights(model: Any) -> bool:
+    return bool(model.graph.initializer) and any(x.key == KEEP for x in model.metadata_props)
 
 
 def inputs(model: Any) -> list[Any]:
@@ -176,7 +197,9 @@ def part(model: Any, kept: Collection[str], outputs: Sequence[str], more: Any = 
         [x for x in graph.initializer if x.name in used],
     )
     settings = {"ir_version": model.ir_version, "functions": model.functions}
-    return helper.make_model(made, opset_imports=model.opset_import, **settings)
+    made = helper.make_model(made, opset_imports=model.opset_import, **settings)
+    made.metadata_props.extend(model.metadata_props)
+    return made
 
 
 def cut(model: Any, name: str) -> Any:
@@ -188,7 +211,11 @@ def cut(model: Any, name: str) -> Any:
 
 def imported(model: Any, shapes: Mapping[str, Sequence[int]]) -> Any:
     with warnings.catch_warnings(action="ignore"), refusals(STEP):
-        return from_onnx(model, {name: list(shape) for name, shape in shapes.items()})
+        fixed = {name: list(shape) for name, shape in shapes.items()}
+        module = from_onnx(model, fixed, keep_params_in_input=keeps_weights(model))
+        module, weights = relax.frontend.detach_params(module)
+        bound = dict(zip(module["main"].params[::-1], weights.get("main", [])[::-1], strict=False))
+        return relax.transform.BindParams("main", bound)(module) if bound else module
 
 
 def importable(model: Any, shapes: Mapping[str, Sequence[int]]) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import tvm
-from tvm import relax
+from tvm import relax, tirx
 
 from kit.compilers import Node, Parameter, numbered
 from kit.compilers.graph.pipeline import callee, calls
@@ -98,19 +98,25 @@ def bindings(function: Any) -> dict[str, Any]:
     return dict(zip(names[len(function.params) :], every, strict=True))
 
 
-def _uses(value: Any) -> list[int]:
+def uses(value: Any) -> list[int]:
     return [key(x) for x in relax.analysis.free_vars(value)]
+
+
+def stored(kernel: Any) -> set[int]:
+    """The positions of the parameters into which a PrimFunc stores."""
+    buffers = {key(x.buffer) for x in find(kernel.body, tirx.BufferStore)}
+    return {k for k, x in enumerate(kernel.params) if key(x) in buffers}
 
 
 def nodes(function: Any, file: str) -> tuple[Node, ...]:
     bound, printed = bindings(function), printed_bindings(function)
     names = {key(x): str(x.name) for x in function.params}
     names |= {key(x.var): name for name, x in bound.items()}
-    returned, found = _uses(function.body.body), []
+    returned, found = uses(function.body.body), []
     for name, x in bound.items():
         span = x.value.span
         ours = getattr(span, "source_name", None) is not None and span.source_name.name == file
-        inputs = tuple(names[k] for k in _uses(x.value) if k in names)
+        inputs = tuple(names[k] for k in uses(x.value) if k in names)
         text = f"{name} = {printed.get(name, _operator(x.value))}"
         line = int(span.line) if ours else 0
         found.append(Node(name, _operator(x.value), inputs, text, line, key(x.var) in returned))
@@ -138,7 +144,7 @@ def cut(module: Any, entry: str, name: str) -> Any:
     bound = bindings(function)
     kept = list(bound)[: list(bound).index(name) + 1]
     later = [x.value for k, x in bound.items() if k not in kept] + [function.body.body]
-    needed = {k for x in later for k in _uses(x)}
+    needed = {k for x in later for k in uses(x)}
     live = [bound[k].var for k in kept[:-1] if key(bound[k].var) in needed]
     return part(module, entry, kept, [bound[name].var, *live], function.params)
 

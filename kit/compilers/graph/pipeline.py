@@ -94,12 +94,12 @@ def run(
     arguments: Mapping[str, Any],
     read: Callable[[Any], dict[str, Any]],
     times: int,
-    noise: tuple[int, float] | None = None,
+    noise: tuple[int, str] | None = None,
 ) -> list[Run]:
     """Calls it in a fork, so that it can neither kill the job nor spoil its constants for good.
 
     `read` names the results. A parameter is an output only if it was changed. `noise` is a seed,
-    and the least epsilon, for shaking what each kernel makes.
+    and the coarsest type, for shaking what each kernel makes.
     """
 
     def work(caller: Connection) -> None:
@@ -130,7 +130,7 @@ def run(
     return runs + ([Run({}, died=describe_exit(fork.exitcode))] if fork.exitcode else [])
 
 
-def _instrument(noise: tuple[int, float] | None) -> Callable[..., int]:
+def _instrument(noise: tuple[int, str] | None) -> Callable[..., int]:
     fresh: list[Any] = []
     ticks = count()
 

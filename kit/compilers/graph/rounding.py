@@ -15,9 +15,9 @@ _SUMS = re.compile(
 _MARGIN = 4  # over the widest move that was seen
 
 
-def epsilon(dtype: np.dtype) -> float:
-    """float64 counts as float32, since operators keep their attributes in that."""
-    return float(max(np.finfo(dtype).eps, np.finfo("f4").eps)) if dtype.kind == "f" else 0.0
+def epsilon(dtype: np.dtype, coarsest: str = "float32") -> float:
+    """By default float64 counts as float32, since ONNX keeps its attributes in that."""
+    return float(max(np.finfo(dtype).eps, np.finfo(coarsest).eps)) if dtype.kind == "f" else 0.0
 
 
 def size(values: Array) -> Array:
@@ -40,29 +40,30 @@ def terms(operator: str, inputs: Sequence[Array], result: Array) -> int:
     return max(lengths, default=1)
 
 
-def usual(values: Array, length: int = 0, least: float = 0) -> Due:
-    """What one operator may lose. `least` is the epsilon of a coarser type that it may use."""
-    if not (eps := epsilon(values.dtype)):
+def usual(values: Array, length: int = 0, coarsest: str = "float32") -> Due:
+    """What one operator may lose, if it may compute in the type `coarsest`."""
+    if not (eps := epsilon(values.dtype, coarsest)):
         return Due(values, np.zeros(values.shape, "f4"))
-    eps = max(eps, least)
     share = eps**0.5 / 4 + eps * length**0.5
     room = (share + eps * length / 8) * size(values) + share * typical(values)
     return Due(values, np.asarray(room + np.finfo(values.dtype).smallest_subnormal * 4))
 
 
-def shaken(values: Array, seed: int, length: int = 0, least: float = 0) -> Array:
+def shaken(values: Array, seed: int, length: int = 0, coarsest: str = "float32") -> Array:
     """With a few roundings' worth of noise. Seeds 2k and 2k + 1 go opposite ways, so that one of
-    them tips each tie. Small whole numbers were not rounded, and stay.
+    them tips each tie. Small whole numbers and halves were not rounded, and stay.
     """
-    if not (eps := epsilon(values.dtype)):
+    if not (eps := epsilon(values.dtype, coarsest)):
         return values
-    eps, sizes = max(eps, least), size(values)
-    if sizes.max(initial=0) * eps < 0.25 and not (sizes % 1).any():
+    sizes = size(values)
+    if sizes.max(initial=0) * eps < 0.25 and not (sizes % 0.5).any():
         return values
     noise = np.random.default_rng(seed // 2).uniform(-1, 1, values.shape) * (-1) ** seed
     scale = (2 if eps > 1e-4 else 16) + length**0.5 / 2
     with np.errstate(all="ignore"):
         moved = values + noise * eps * scale * (sizes + (typical(values) if length else 0))
+        if coarsest == "float16":  # what overflows there may become anything
+            moved = np.where(sizes > np.finfo(coarsest).max / 2, np.nan, moved)
         return np.asarray(moved, values.dtype)
 
 

@@ -14,8 +14,8 @@ import tvm_ffi
 from tvm import relax
 
 from kit.compilers import Plan, Run, Unrunnable, within_recursion_limit
-from kit.compilers.dataflow import Memory, Testimony, is_made_up
-from kit.compilers.graph import is_model, modules, pipeline, rounding
+from kit.compilers.dataflow import Due, Memory, Testimony, is_made_up
+from kit.compilers.graph import is_model, modules, pipeline, promises, rounding
 from kit.compilers.graph.memory import Calls
 from kit.compilers.tvm import backend as kernels
 from kit.compilers.tvm import machine
@@ -41,7 +41,7 @@ class Payload:
     file: str
     context: Mapping[str, Any]
     shapes: Mapping[str, tuple[int, ...]]  # for the importer, where it needs them fixed
-    epsilon: float = 0  # of a coarser type that a step is meant to compute in
+    coarsest: str  # the type in which any float may be computed, whatever its own
     cut_at: str = ""  # the binding at which it ends; then only its first result counts
     is_given: bool = False  # it is the second program of a diff
 
@@ -59,13 +59,8 @@ class Stage:
     def __init__(
         self, plan: Plan, payload: Payload, module: Any, rest: Sequence[str], views: bool
     ) -> None:
-        self.plan, self.payload, self.module, self.rest, self.views = (
-            plan,
-            payload,
-            module,
-            rest,
-            views,
-        )
+        self.plan, self.payload, self.module = plan, payload, module
+        self.rest, self.views = rest, views
 
     def _compiling(self) -> ExitStack:
         stack = ExitStack()
@@ -124,11 +119,10 @@ class Stage:
 
     @cached_property
     def _calls(self) -> Calls:
+        source = self.module if is_model(self.payload.source) else self.payload.source
         in_place = {
             str(x.args[0].global_symbol): [int(k) for k in x.attrs.inplace_indices]
-            for x in pipeline.calls(
-                self.module if is_model(self.payload.source) else self.payload.source
-            )
+            for x in pipeline.calls(source)
             if pipeline.callee(x) == "relax.call_inplace_packed"
         }
         early = pipeline.DEFAULT[: pipeline.DEFAULT.index("CallTIRRewrite") + 1]
@@ -140,12 +134,11 @@ class Stage:
 
     @within_recursion_limit()
     def nest(self) -> Body:
-        if (
-            self.plan.large
-            or accesses(nest := self._calls.nest(Lines(self.payload.file, self.plan))) > LONGEST_LOG
-        ):
-            raise Unsupported("the room for a graph of this size")
-        return nest
+        if not self.plan.large:
+            nest = self._calls.nest(Lines(self.payload.file, self.plan))
+            if accesses(nest) <= LONGEST_LOG:
+                return nest
+        raise Unsupported("the room for a graph of this size")
 
 
 class Build(Stage):
@@ -232,36 +225,38 @@ class Build(Stage):
     def compile(self) -> None:
         _ = self._machine
 
+    def broken_promise(self) -> str:
+        found = () if self.is_model else promises.broken(self.module, self.payload.entry, self.plan)
+        return next(iter(found), "")
+
     def takes_any_integers(self) -> bool:
         if self.is_model:
             return True  # the references refuse such an index
         return not any(_INDEXES.search(pipeline.callee(x)) for x in pipeline.calls(self.module))
 
     def testify(self, arrays: Mapping[str, Array], rewritten: bool) -> Testimony:
-        if self.is_model:
-            found = self._of_model(arrays)
-        else:
-            first, *again = runs = self._plain.calls(arrays)
-            if died := next((x.died for x in runs if x.died), ""):
-                return Testimony(unfit=f"With no steps, the source dies when it is run ({died}).")
-            due = {k: rounding.usual(x, 0, self.payload.epsilon) for k, x in first.outputs.items()}
-            varying = [
-                k
-                for k, x in due.items()
-                if again[0].outputs.get(k, x.values[None]).tobytes() != x.values.tobytes()
-            ]
-            due |= {k: due[k]._replace(room=due[k].room + np.inf) for k in varying}
-            notes = [f"With no steps, {k} varies from call to call." for k in varying]
-            found = Testimony(due, notes=tuple(notes))
+        found = self._of_model(arrays) if self.is_model else self._of_module(arrays)
         if not rewritten or found.wrong or not found.due:
             return found
         stage = self._imported if self.is_model else self._plain
         seeds = range(4 if self.plan.large else 8)
-        draws = [stage.calls(arrays, 1, noise=(k, self.payload.epsilon))[0].outputs for k in seeds]
+        draws = [stage.calls(arrays, 1, noise=(k, self.payload.coarsest))[0].outputs for k in seeds]
         due = {
             k: rounding.widened(x, (y[k] for y in draws if k in y)) for k, x in found.due.items()
         }
         return replace(found, due=due)
+
+    def _of_module(self, arrays: Mapping[str, Array]) -> Testimony:
+        runs = self._plain.calls(arrays)
+        if died := next((x.died for x in runs if x.died), ""):
+            return Testimony(unfit=f"With no steps, the source dies when it is run ({died}).")
+        first, second = (x.outputs for x in runs)
+        due, notes = {k: rounding.usual(x, 0, self.payload.coarsest) for k, x in first.items()}, []
+        for name, values in first.items():
+            if name not in second or second[name].tobytes() != values.tobytes():
+                due[name] = Due(values, np.full(values.shape, np.inf))
+                notes.append(f"With no steps, {name} varies from call to call.")
+        return Testimony(due, notes=tuple(notes))
 
     @cached_property
     def _imported(self) -> Stage:
@@ -272,16 +267,10 @@ class Build(Stage):
         """With the model that returns every tensor, and its import."""
         kind = import_module("kit.compilers.graph.references").References
         references = kind(model := self.payload.source, thorough=not self.plan.large)
-        exposed = (
-            models().part(model, references.witnesses, references.tensors)
-            if references.nodes
-            else model
-        )
-        return (
-            references,
-            exposed,
-            Build(self.plan, replace(self.payload, source=exposed), [IMPORT]).plainly(),
-        )
+        if references.nodes:
+            model = models().part(model, references.witnesses, references.tensors)
+        exposed = Build(self.plan, replace(self.payload, source=model), [IMPORT])
+        return references, model, exposed.plainly()
 
     def _of_model(self, arrays: Mapping[str, Array]) -> Testimony:
         references, exposed, stage = self._references
@@ -303,9 +292,7 @@ class Build(Stage):
 
     def recipe(self) -> Iterator[str]:
         """The statements that make `mod` of program(), and lower it."""
-        shapes = {k: list(x) for k, x in self.payload.shapes.items()}
-        made = f"from_onnx(program(){f', {shapes!r}' if shapes else ''})"
-        yield f"mod = {made if is_model(self.payload.source) else 'program()'}"
+        yield from self._import() if is_model(self.payload.source) else ["mod = program()"]
         yield from (f"mod = passes()[{self.payload.passes[x]!r}](mod)" for x in self.wanted)
         target = f"tvm.target.Target({self.payload.target!r})"
         if tuple(self.rest) == pipeline.DEFAULT and not self.views:
@@ -317,6 +304,17 @@ class Build(Stage):
             keeps = 'skip_ops=["relax.reshape"]' if self.views and name == "LegalizeOps" else ""
             yield f"mod = relax.{home}.{name}({keeps})(mod)"
         yield f"executable = tvm.compile(mod, {target}, relax_pipeline=None)"
+
+    def _import(self) -> Iterator[str]:
+        shapes = {k: list(x) for k, x in self.payload.shapes.items()}
+        given = f"program(), {shapes!r}" if shapes else "program()"
+        if not models().keeps_weights(self.payload.source):
+            yield f"mod = from_onnx({given})"
+            return
+        yield f"mod = from_onnx({given}, keep_params_in_input=True)"
+        yield "mod, weights = relax.frontend.detach_params(mod)"
+        yield 'bound = dict(zip(mod["main"].params[::-1], weights["main"][::-1]))'
+        yield 'mod = relax.transform.BindParams("main", bound)(mod)'
 
     def commands(self) -> str:
         return "\n".join(self.recipe())

@@ -195,7 +195,12 @@ def _of_model(
         )
         text += '    graph = helper.make_graph(nodes, "reduced", inputs, outputs, constants)\n'
         text += f"    opsets = [{opsets}]\n"
-        text += f"    return helper.make_model(graph, opset_imports=opsets, ir_version={version})"
+        whole = f"helper.make_model(graph, opset_imports=opsets, ir_version={version})"
+        if models.keeps_weights(model):
+            text += f"    model = {whole}\n"
+            text += f'    model.metadata_props.add(key={models.KEEP!r}, value="True")\n'
+            whole = "model"
+        text += f"    return {whole}"
         yield text, {x: values[x] for x in inputs}
 
 

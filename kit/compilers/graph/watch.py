@@ -1,5 +1,6 @@
 """Also notes what a running script asks of Relax and of the ONNX importer."""
 
+import inspect
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
+from kit.compilers.graph.stages import models
 from kit.compilers.tvm.watch import Candidate, Watched, Watcher
 
 
@@ -28,7 +30,8 @@ class GraphWatcher(Watcher):
         self._patch(import_module("tvm.relax.frontend"), "detach_params", self._detach)
 
     def _import(self, original: Any, model: Any, *args: Any, **keywords: Any) -> Any:
-        with self._busy(candidate := Candidate(model, self._line())):
+        asked = inspect.signature(original).bind(model, *args, **keywords).arguments
+        with self._busy(candidate := Candidate(models().overridden(model, asked), self._line())):
             made = original(model, *args, **keywords)
         self._note(replace(candidate, imported=made.clone()))
         return made

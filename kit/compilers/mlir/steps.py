@@ -59,7 +59,7 @@ def describe(
         elif not traced:
             note = "checked by runs alone, since the tracer stops before the lowering to LLVM"
         script = scripts.by_pass.get(name, {})
-        inside = [Step(k, x.text, note, within=name) for k, x in script.items()]
+        inside = [Step(k, x.text, note, traced=traced, within=name) for k, x in script.items()]
         steps += inside or [Step(name, each.text, note, unchecked=unchecked, traced=traced)]
     return tuple(steps)
 

@@ -146,8 +146,12 @@ def apply_pass(payload: Any, module: Any, step: str, function: Any) -> Any:
     try:
         module = function(module.clone())
     except Exception as error:
-        raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
-        if isinstance(error, RuntimeError | ValueError) and not payload.script.owns(raised_in):
+        codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+        own = [k for k, code in enumerate(codes) if payload.script.owns(code.co_filename)]
+        # Another kind of error is a wrong call, unless it comes out of a pass that has started.
+        below = codes[max(own, default=-1) + 1 :]
+        in_a_pass = tvm.transform.Pass.__call__.__code__ in below
+        if in_a_pass or (below and isinstance(error, RuntimeError | ValueError)):
             raise Refused(calls.reason(error), step) from None
         with payload.script.errors():
             raise
@@ -310,12 +314,19 @@ class Build(Stage):
         return Build(self.plan, replace(self.payload, module=self.module, target=plain), ())
 
     def reorderings(self) -> Iterator[Reordering]:
-        entry = self.payload.entry
-        for free in promises.free_orders(self.module[entry]):
+        orders = list(promises.free_orders(self.module[self.payload.entry]))
+        for free in orders:
             nest = self._translate(False, free.loop)
             line = self._lines.of(free.loop)
             where = f" (the loop on line {line})" if line else ""
             yield Reordering(nest, free.promise and free.promise + where)
+        # A scratch cell gives the same result in either order. Lowering may give each lane its own.
+        in_doubt = any(x.loop.kind == tirx.ForKind.VECTORIZED for x in orders)
+        if in_doubt and not gpu.device(self.target):
+            with suppress(Refused, Unsupported):
+                stages = [self, *(stage for _, stage in self._lowering)]
+                last = [x for x in stages if promises.has_lanes(x.module)][-1]
+                yield promises.lanes_at_once(last.nest())
 
     def code(self) -> str:
         try:

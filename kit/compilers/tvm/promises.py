@@ -4,15 +4,17 @@ Only a loop whose order could matter is listed. The kit then runs it backwards, 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tvm import ir, s_tir, tirx
 from tvm_ffi import structural_equal
 
+from kit.compilers import Reordering
 from kit.compilers.tvm.expressions import key
 from kit.compilers.tvm.gpu import axis_of
 from kit.compilers.tvm.signature import find
+from kit.nest import language as n
 
 _COMMUTING = (tirx.Add, tirx.Mul, tirx.Min, tirx.Max, tirx.And, tirx.Or)
 _COMPARISONS = (tirx.LT, tirx.LE, tirx.GT, tirx.GE)
@@ -62,6 +64,26 @@ def free_orders(function: Any) -> Iterator[FreeOrder]:
             ):
                 promise = f"{lead} a reduction, which promises that its terms may come in any order"
                 yield FreeOrder(loop, "" if _chooses(block) else promise)
+
+
+def has_lanes(module: Any) -> bool:
+    loops = (x for function in module.functions.values() for x in find(function.body, tirx.For))
+    return any(x.kind == tirx.ForKind.VECTORIZED for x in loops)
+
+
+def lanes_at_once(nest: n.Body) -> Reordering:
+    """The vectorized loops that load what they store become the only parallel ones."""
+
+    def changed(s: n.Node) -> n.Node:
+        if not isinstance(s, n.For):
+            return s
+        loaded = {x.buffer.block for x in n.walk(s.body) if isinstance(x, n.Load)}
+        stored = {x.buffer.block for x in n.walk(s.body) if isinstance(x, n.Store)}
+        at_once = s.kind == "vectorized" and loaded & stored
+        return replace(s, kind="parallel" if at_once else "serial")
+
+    promise = "T.vectorized promises that its lanes are independent"
+    return Reordering(n.rewritten(nest, changed), promise, at_once=True)
 
 
 def _uses(node: Any, var: Any) -> bool:

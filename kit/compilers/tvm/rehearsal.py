@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import multiprocessing
 import re
 import sys
 import traceback
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import product
+from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from kit.compilers import Crashed
 from kit.compilers.tvm import excerpt
 from kit.compilers.tvm.watch import Busy, Candidate, Watcher, as_module, is_program
 from kit.errors import KitError, describe_exit
+from kit.sandbox.fork import forked
 from kit.sandbox.messages import heartbeat
 from kit.script import Script
 
@@ -31,24 +32,20 @@ def rehearse(script: Script, seconds: float, kind: type[Watcher]) -> tuple[list[
     """Every state of every module that the script worked on, in order; and a sentence on the
     symptom, if it failed in or after its compiled code.
     """
-    ours, theirs = multiprocessing.Pipe()
 
-    def work() -> None:
+    def work(caller: Connection) -> None:
         try:
             with script.errors():
-                theirs.send(_perform(script, theirs.send, kind))
+                caller.send(_perform(script, caller.send, kind))
         except (KitError, MemoryError) as error:
-            theirs.send(error)
+            caller.send(error)
 
-    fork = multiprocessing.get_context("fork").Process(target=work)
-    fork.start()
-    theirs.close()
     seen, busy, last, hung = [], Busy(), None, False
-    with suppress(EOFError):
+    with forked(work) as (line, fork), suppress(EOFError):
         # Where the script's own code hangs, the job's limit ends it.
-        while not (hung := not ours.poll(seconds if busy.candidate else None)):
+        while not (hung := not line.poll(seconds if busy.candidate else None)):
             heartbeat()
-            match last := ours.recv():
+            match last := line.recv():
                 case Candidate():
                     seen.append(last)
                 case Busy():
@@ -56,8 +53,6 @@ def rehearse(script: Script, seconds: float, kind: type[Watcher]) -> tuple[list[
                 case _:
                     break
     heartbeat()
-    fork.kill()
-    fork.join()
     if isinstance(last, Exception):
         raise last
     if isinstance(last, str):
@@ -176,6 +171,7 @@ def _take_definitions(watcher: Watcher) -> None:
     found = watcher.seen or [Candidate(x, 0, name=name) for name, x in named.items()]
     schedule = _schedule_in(watcher.namespace)
     for candidate in list(found):
-        watcher.send(candidate)
+        if candidate.name:  # one that was compiled has been sent, and with its arguments
+            watcher.send(candidate)
         if schedule:
             schedule(s_tir.Schedule(candidate.source))

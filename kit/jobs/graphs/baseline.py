@@ -1,6 +1,6 @@
 """What a graph's untouched source gives on each set of inputs, and which imported node is wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -88,6 +88,9 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         notes += said.notes
         base = replace(base, outputs=tuple(dict.fromkeys([*base.outputs, *said.due])))
         alone = replace(base, sets=[arrays], expected=[expected])
+        if promise := source.broken_promise():
+            flaw = "It breaks a promise that the compiler may rely on."
+            return replace(alone, faulty=True, flaw=flaw, broken_promise=promise)
         if not said.wrong and (asked := _unmet(alone, functions)):
             return replace(alone, expected=[expected | asked], faulty=True, flaw=_flaw(is_import))
         located = _of_import(said) if is_import else None
@@ -101,6 +104,8 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         base = replace(
             base, sets=[*base.sets, arrays], expected=[*base.expected, expected], located=located
         )
+    if is_import and base.sets and not base.large:
+        notes += _on_extremes(source, inputs.extremes(plan, given, base.sets[0]))
     notes += [] if is_import or base.has_reference else [_SHARED]
     doubt = doubts.get(True) or (None if base.sets else doubts.get(False))
     base = replace(base, notes=tuple(dict.fromkeys(notes)), doubt=doubt)
@@ -113,6 +118,16 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
             base, doubt=Doubt(f"The kit found no inputs that suit the source. {unfit}", _ASK)
         )
     return replace(base, doubt=base.doubt or _nothing_to_compare(base))
+
+
+def _on_extremes(model: GraphBuild, sets: Iterable[tuple[str, inputs.Arrays]]) -> Iterator[str]:
+    """Only notes, since a model with a Relu would be accused for what it makes of NaN."""
+    for noun, arrays in sets:
+        if node := next(iter(model.testify(arrays, rewritten=False).wrong), ""):
+            yield (
+                f"With {noun}, TVM's node {node} differs from both references. "
+                "If the model meets such values, give them with inputs()."
+            )
 
 
 def _imported(base: Baseline) -> GraphBuild:

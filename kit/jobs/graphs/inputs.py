@@ -1,7 +1,8 @@
 """The sets of inputs for a graph."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,41 +10,83 @@ from kit.compilers import Parameter, Plan
 from kit.jobs.inputs import fitted, same
 from kit.nest.language import Array
 
-# For floats and for integers: the lowest and the highest value. A model is meant for values near
-# 1, and an integer is often an index, so the sets are milder than those of a kernel.
-_RANGES = (
-    ((-2.0, 2.0), (0, 1)),
-    ((0.1, 1.0), (1, 2)),
-    ((-4, 4), (-9, 9)),  # whole numbers, with zeros and ties
-    ((-0.25, 0.25), (0, 0)),
-    ((-9.0, 9.0), (-120, 120)),
-    ((-1.0, 1.0), (1, 1)),  # an index that is a divisor too
+
+class _Kind(NamedTuple):
+    """How one set is drawn. The bounds are included."""
+
+    floats: tuple[float, float]
+    integers: tuple[int, int]
+    grid: float = 0  # floats are its multiples
+    zeros: bool = True  # among the integers
+
+
+# A model is meant for values near 1, and an integer is often an index, so the sets are milder than
+# those of a kernel.
+_KINDS = (
+    _Kind((-2, 2), (0, 1)),
+    _Kind((0.1, 1), (1, 2)),
+    _Kind((-4, 4), (-9, 9), grid=1),  # zeros, and ties between cells
+    _Kind((-0.25, 0.25), (0, 0)),
+    _Kind((-9, 9), (-120, 120)),
+    _Kind((-1, 1), (1, 1)),  # an index that is a divisor too
+    _Kind((-3, 3), (-1, 0)),  # an index from the end
+    _Kind((-4, 4), (-9, 9), grid=0.5, zeros=False),  # ties in rounding; divisors of both signs
 )
+_WIDE = _Kind((-200, 200), (0, 1))  # past where exp overflows
+_SPECIALS = (np.nan, np.inf, -np.inf)
+
+Arrays = dict[str, Array]
 
 
-def sets(plan: Plan, given: Mapping[str, Array], any_integers: bool) -> list[dict[str, Array]]:
+def sets(plan: Plan, given: Mapping[str, Array], any_integers: bool) -> list[Arrays]:
     """The arguments of the user's own script come first."""
     found = [fitted(plan.sample, plan.parameters)] if plan.sample else []
-    for k in range(len(_RANGES)):
-        drawn = {
-            p.name: given[p.name] if p.name in given else _drawn(p, k, any_integers)
-            for p in plan.parameters
-        }
+    kinds = _KINDS if plan.is_imported else (*_KINDS, _WIDE)
+    for number, kind in enumerate(kinds):
+        drawn = _set(plan, given, number, kind, any_integers)
         if not any(same(drawn, x) for x in found):
             found.append(drawn)
     return found
 
 
-def _drawn(p: Parameter, number: int, any_integers: bool) -> Array:
+def extremes(plan: Plan, given: Mapping[str, Array], valid: Arrays) -> Iterator[tuple[str, Arrays]]:
+    """Floats that few models are meant for, each with a noun. The rest is as in `valid`."""
+    names = [p.name for p in plan.parameters if "float" in p.dtype and p.name not in given]
+    if not names:
+        return
+    wide = _set(plan, given, len(_KINDS), _WIDE, False)
+    yield "large inputs", valid | {name: wide[name] for name in names}
+    special = {name: valid[name].copy() for name in names}
+    for k, values in enumerate(special.values()):
+        places = np.random.default_rng(k).permutation(values.size)[: len(_SPECIALS)]
+        values.flat[places] = _SPECIALS[: len(places)]
+    yield "NaN or infinity in its inputs", valid | special
+
+
+def _set(
+    plan: Plan, given: Mapping[str, Array], number: int, kind: _Kind, any_integers: bool
+) -> Arrays:
+    return {
+        p.name: given[p.name] if p.name in given else _drawn(p, number, kind, any_integers)
+        for p in plan.parameters
+    }
+
+
+def _drawn(p: Parameter, number: int, kind: _Kind, any_integers: bool) -> Array:
     if p.value is not None:
         return np.array(p.value, p.dtype)
     random = np.random.default_rng([number, zlib.crc32(p.name.encode())])
-    low, high = _RANGES[number]["float" not in p.dtype]
     if p.dtype == "bool":
         return np.asarray(random.random(p.shape) < 0.5 if p.shape else number % 2, bool)
-    if isinstance(low, float):
-        return np.asarray(random.uniform(low, high, p.shape), p.dtype)
-    if "int" in p.dtype and not any_integers:
+    if "float" in p.dtype:
+        low, high = np.clip(kind.floats, -9, 9) if p.dtype == "float16" else kind.floats
+        if not kind.grid:
+            return np.asarray(random.uniform(low, high, p.shape), p.dtype)
+        steps = random.integers(int(low / kind.grid), int(high / kind.grid), p.shape, endpoint=True)
+        return np.asarray(steps * kind.grid, p.dtype)
+    low, high = kind.integers
+    if not any_integers:
         low, high = (1, 1) if low else (0, high)
     low = max(low, 0) if p.dtype.startswith("u") else low
-    return np.asarray(random.integers(low, int(high), p.shape, endpoint=True), p.dtype)
+    values = random.integers(low, high, p.shape, endpoint=True)
+    return np.asarray(values if kind.zeros else np.where(values, values, high), p.dtype)

@@ -1,0 +1,38 @@
+"""What a Relax module promises about its calls. Passes drop, merge and move them on that word."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from kit.compilers import Plan
+from kit.compilers.graph import modules
+from kit.compilers.graph.pipeline import callee
+from kit.compilers.tvm.expressions import key
+
+
+def broken(module: Any, entry: str, plan: Plan) -> Iterator[str]:
+    """A sentence on each promise that the entry breaks."""
+    function, lines = module[entry], {x.name: x.line for x in plan.nodes if x.line}
+    bound = list(modules.bindings(function).items())
+    for position, (name, binding) in enumerate(bound):
+        if not isinstance(call := binding.value, relax.Call):
+            continue
+        operator = callee(call).removeprefix("relax.")
+        if operator not in ("call_tir", "call_tir_inplace", "call_inplace_packed"):
+            continue
+        given = list(call.args)[1:] if "packed" in operator else list(call.args[1].fields)
+        in_place = [int(k) for k in getattr(call.attrs, "inplace_indices", ()) if k >= 0]
+        where = f", on line {plan.line(lines[name])}," if name in lines else ""
+        lead = f"R.{operator}{where} promises"
+        if isinstance(kernel := call.args[0], tvm.ir.GlobalVar) and hasattr(module[kernel], "body"):
+            stored = modules.stored(module[kernel]).difference(in_place)
+            for spoiled in (x for k, x in enumerate(given) if k in stored):
+                own = getattr(spoiled, "name", "a constant")
+                yield f"{lead} to leave {own} as it is, but {kernel.name_hint} stores into it."
+        later = [(k, x.value) for k, x in bound[position + 1 :]]
+        for var in (given[k] for k in in_place if isinstance(given[k], relax.Var)):
+            for reader, value in [*later, ("the function's result", function.body.body)]:
+                if key(var) in modules.uses(value):
+                    yield f"{lead} that {var.name} is not needed afterwards, but {reader} uses it."
