@@ -21,17 +21,17 @@ $(READY): requirements.txt pyproject.toml
 lab: $(READY)
 	$(BIN)/kit lab
 
+# A file stays on one worker, so that its reports and its browser are made once.
 test: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/kit setup
-	$(BIN)/pytest -n 2 --dist loadgroup tests
 	rm -rf build/lessons && $(BIN)/python -m kit.lessons build/lessons
-	$(BIN)/pytest -n 2 --dist loadfile --nbval --nbval-current-env \
-		--nbval-sanitize-with tests/nbval.cfg build/lessons/00_start_here.ipynb \
-		build/lessons/gallery.ipynb build/lessons/solutions
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder \
+		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg --ignore tests/released \
+		build/lessons/00_start_here.ipynb build/lessons/gallery.ipynb build/lessons/solutions tests
 
 # Over an hour on two busy cores. It tries the conformance table on MLIR 22 too, if Debian's is installed.
 soak: $(READY)

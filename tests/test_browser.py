@@ -7,7 +7,7 @@ import pytest
 from browser import in_kernel, lab, needs_chromium, rerun, settled, theme
 from playwright.sync_api import expect
 
-pytestmark = [needs_chromium, pytest.mark.xdist_group("lab")]
+pytestmark = needs_chromium
 expect.set_options(timeout=60_000)
 
 FIRST = "import kit\nsmall = kit.check('strided-producer', n=32, factor=4)"

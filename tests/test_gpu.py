@@ -19,10 +19,9 @@ from kit.trace.record import Event
 from kit.views import panels
 from soak import gpu as soak
 
-pytestmark = [
-    pytest.mark.skipif(not find_spec("pyopencl"), reason="Oclgrind is only for Linux x86-64"),
-    pytest.mark.xdist_group("gpu"),
-]
+pytestmark = pytest.mark.skipif(
+    not find_spec("pyopencl"), reason="Oclgrind is only for Linux x86-64"
+)
 PROGRAMS = Path(__file__).with_name("programs") / "gpu"
 RIGHT = sorted(x.stem for x in PROGRAMS.glob("ok_*.py"))
 # name: verdict, step, lowering pass, cause

@@ -217,6 +217,7 @@ assert np.allclose(got, -(np.tanh(x) @ (w + row)))
     report = kit.check(path := saved(text))
     assert (report.step, report.operation) == ("ExpandMatmulOfSum", "product")
     assert {"FuseOps", "StaticPlanBlockMemory"} < set(report.steps)
+    path.write_text(text.replace(", relax_pipeline=pipeline", ""))
     reduced = kit.reduce(path, out=tmp_path / "out")
     assert reduced.confirmed
     assert "to 2 nodes, 1 step" in repr(reduced)

@@ -13,7 +13,7 @@ from kit.views import saved
 from kit.views.parts import Parts
 from lessons import build, handout
 
-pytestmark = [needs_chromium, pytest.mark.xdist_group("pages")]
+pytestmark = needs_chromium
 expect.set_options(timeout=30_000)
 
 SPILLS = "document.documentElement.scrollWidth > innerWidth"
