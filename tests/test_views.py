@@ -48,7 +48,8 @@ def test_every_view_is_a_figure_whose_text_fits(case):
         figure = report.figure(view)
         assert isinstance(figure, Figure)
         texts = [x for x in figure.scene.items if isinstance(x, Text) and x.anchor == "start"]
-        assert max(x.at[0] + measure(x) for x in texts) <= figure.scene.width + 2, view
+        ends = [x.at[0] + measure(x.text, x.size, x.bold, x.mono) for x in texts]
+        assert max(ends) <= figure.scene.width + 2, view
 
 
 @pytest.mark.parametrize("shape", [(), (7,), (3, 4), (2, 3, 4), (2, 2, 3, 3), (1024, 1024)])

@@ -42,7 +42,7 @@ def parse(words: list[str]) -> Namespace:
     listing.add_argument("--json", action="store_true", help="print a list of objects")
     run = command("run", "judge:check", "run cases, or case folders")
     run.add_argument("subjects", metavar="CASE", nargs="+")
-    check = command("check", "judge:check", "judge .py or .mlir files; a Python file is run")
+    check = command("check", "judge:check", "judge .py, .mlir or .onnx files; Python is run")
     check.add_argument("subjects", metavar="FILE", nargs="+", help="or - for standard input")
     diff = command("diff", "judge:diff", "judge a program against the one that it was made from")
     diff.add_argument("before", metavar="BEFORE")

@@ -45,5 +45,5 @@ def hunt(arguments: Namespace) -> int:
         groups = [vars(group) | {"folder": str(group.folder)} for group in found.groups]
         print(json.dumps({"tried": found.tried, "groups": groups}, indent=2))
     else:
-        print(repr(found) + f"\n\nThe folders are in {arguments.out}." * bool(found.groups))
+        print(f"{found!r}\n\nThe folders are in {arguments.out}." if found.groups else repr(found))
     return 0

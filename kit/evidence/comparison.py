@@ -11,6 +11,7 @@ from kit.compilers.poison import is_poison
 from kit.evidence import tolerance
 from kit.nest.language import Array
 from kit.trace.record import Cells, Flag, Trace, cell_name
+from kit.words import show
 
 T = TypeVar("T")
 
@@ -86,6 +87,15 @@ class Comparison:
 
     def label(self, flat: int) -> str:
         return cell_name(self.name, self.differs.shape, flat)
+
+    def shown(self, flat: int) -> tuple[str, str]:
+        """Expected and got. Stale memory changes from run to run, so it is never quoted."""
+        due = "no value" if self.unexpected.flat[flat] else show(self.expected.flat[flat])
+        got = "undefined" if self.undefined.flat[flat] else show(self.got.flat[flat])
+        return due, "nothing" if self.missing.flat[flat] else got
+
+    def describe(self, flat: int) -> str:
+        return "{}: expected {}, got {}".format(self.label(flat), *self.shown(flat))
 
     def skipping(self, cells: Array) -> "Comparison":
         rigour = np.where(cells, Rigour.SKIPPED, self.rigour)

@@ -37,7 +37,7 @@ class Study:
         self.unmet: Doubt | None = None
         self.free: Collection[str] = ()  # the scalars that vary from set to set
         self.small: Collection[str] = ()  # those of them that are a length or an index
-        self.steered = False  # the kit's own values choose the source's path
+        self.data_dependent = False  # the kit's own values choose the source's path
         self.changed = set[str]()  # the inputs that the kit had to bring into range
         self.overwritten = set(base.generated)  # so far, always filled and never read
 
@@ -65,7 +65,7 @@ class Study:
         unset = self.base.generated & (made.keys() - named)
         outputs = tuple(dict.fromkeys([*_written(self.base, first), *made]))
         self.base = replace(self.base, uninitialised=unset, outputs=outputs, seconds=first.seconds)
-        self.steered = bool(first.path_flags & Flag.GENERATED)
+        self.data_dependent = bool(first.path_flags & Flag.GENERATED)
         scalars = (p for p in self.base.plan.parameters if p.value is not None and not p.sizes)
         self.free = self.base.generated & {p.name for p in scalars}
         self.small = self.free and self.free & preconditions.extents(self.tracer.nest)
@@ -75,7 +75,8 @@ class Study:
         for number, each in enumerate(sets, 1):
             heartbeat(f"tracing the source, set {number} of {len(sets)}")
             # A loop may never end on these, and need not.
-            if each.purpose != Purpose.ORDINARY or (number > 1 and self.steered and self.free):
+            varies = number > 1 and self.data_dependent and self.free
+            if each.purpose != Purpose.ORDINARY or varies:
                 self.seconds = min(self.seconds, 1 + 50 * first.seconds)
             if ended := self._add(each):
                 return ended
@@ -105,7 +106,7 @@ class Study:
         """The set, changed where that keeps the source from faulting on the kit's own values."""
         drawn = each.arrays(self.free, self.small)
         arrays, trace = preconditions.met(self.base, drawn, self.tracer, self.trace)
-        ours = any(self.steered or x.state & Flag.GENERATED for x in trace.faults)
+        ours = any(self.data_dependent or x.state & Flag.GENERATED for x in trace.faults)
         if self.free and (trace.hit_limit or ours):
             drawn = each.arrays()
             arrays, trace = preconditions.met(self.base, drawn, self.tracer, self.trace)
@@ -132,7 +133,7 @@ class Study:
                 trace, incidents=tuple(x for x in trace.incidents if x.event not in RACES)
             )
         broken = bool(trace.faults) or any(x.undefined.any() for x in own.values())
-        if broken and (each.purpose == Purpose.SPECIAL or self._excused(trace, ordinary)):
+        if broken and (each.purpose == Purpose.SPECIAL or self._may_be_ours(trace, ordinary)):
             return None
         if trace.path_flags & Flag.UNSPECIFIED:
             return None  # a value that is left open chose its path, so nothing is promised
@@ -174,7 +175,7 @@ class Study:
             notes=(*_misshapen(trace, asked), *guesses(base)),
         )
 
-    def _excused(self, trace: Trace, ordinary: bool) -> bool:
+    def _may_be_ours(self, trace: Trace, ordinary: bool) -> bool:
         """Whether the fault may be the kit's own doing."""
         fault = next(iter(trace.faults), None)
         ours = bool((fault.state if fault else trace.path_flags) & Flag.GENERATED)

@@ -23,8 +23,6 @@ from kit.errors import KitError
 from kit.evidence.records import Cause
 from kit.files import write_whole
 from kit.search.shrinker import shows
-from kit.trace.record import cell_name
-from kit.words import show
 
 _MOST_ROWS = 12  # of the table of wrong cells
 
@@ -201,10 +199,8 @@ def _cells(d: Diagnosis) -> Iterator[str]:
     if cells:
         yield "| cell | expected | got |\n| --- | --- | --- |"
     for x, k in cells[:_MOST_ROWS]:
-        got = "undefined" if x.undefined.flat[k] else show(x.got.flat[k])
-        due = "nothing" if x.unexpected.flat[k] else show(x.expected.flat[k])
-        name = _code(cell_name(x.name, x.differs.shape, int(k))).replace("|", r"\|")
-        yield f"| {name} | {due} | {'nothing' if x.missing.flat[k] else got} |"
+        name, (due, got) = _code(x.label(int(k))).replace("|", r"\|"), x.shown(int(k))
+        yield f"| {name} | {due} | {got} |"
 
 
 def _plain(text: str) -> str:

@@ -99,12 +99,12 @@ def hunt(
     compiler = _compiler(name, release)
     if target and "--target" not in compiler.settings:
         raise KitError(f"--target is not for a hunt with {compiler.name}")
-    blank = Experiment("hit", compiler.sample, release=release, target=target, limits=_LIMITS)
-    registry.install(blank, compiler)
+    template = Experiment("hit", compiler.sample, release=release, target=target, limits=_LIMITS)
+    registry.install(template, compiler)
     texts = suspects(seed, count, compiler.name, release or target)
     hits: dict[Bug, list[Diagnosis]] = {}
     for d in _shown(
-        pool.together(partial(_diagnose, blank, x) for x in texts), "Diagnosing", texts
+        pool.together(partial(_diagnose, template, x) for x in texts), "Diagnosing", texts
     ):
         if d:
             hits.setdefault(Bug.of(d), []).append(d)
@@ -143,10 +143,10 @@ def _name(bug: Bug) -> str:
     return "-".join(filter(None, vars(bug).values()))
 
 
-def _diagnose(blank: Experiment, text: str) -> Diagnosis | None:
-    script = replace(blank.script, path=f"program{Path(blank.script.path).suffix}", text=text)
+def _diagnose(template: Experiment, text: str) -> Diagnosis | None:
+    script = replace(template.script, path=f"program{Path(template.script.path).suffix}", text=text)
     try:
-        d = diagnose(investigate(replace(blank, script=script)))
+        d = diagnose(investigate(replace(template, script=script)))
     except KitError:  # a refused call may have changed the schedule, which then does not replay
         return None
     if d.verdict != Verdict.MISCOMPILED or by_chance(d) or not shows(d):

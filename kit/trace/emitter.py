@@ -157,7 +157,7 @@ class Emitter:
         if name in ("minimum", "maximum", "fabs"):
             callee = f"llvm.{name}.f{bits(work)}"
         elif name in _LIBM:
-            callee = name + "f" * (work == "float32")
+            callee = f"{name}f" if work == "float32" else name
         else:
             raise Unsupported(f"{name} on {a.dtype}")
         return self.convert(Value(self.call(llvm_type(work), callee, *wide), work), a.dtype)

@@ -239,11 +239,11 @@ class Trace:
 
     @property
     def mishaps(self) -> list[Incident]:
-        """The incidents, less the reads of blank blocks."""
+        """The incidents, less the reads of blocks that start undefined."""
         early = Event.EARLY_READ
-        return [x for x in self.incidents if x.event != early or not self.is_blank(x.block)]
+        return [x for x in self.incidents if x.event != early or not self.starts_undefined(x.block)]
 
-    def is_blank(self, block: int) -> bool:
+    def starts_undefined(self, block: int) -> bool:
         """Whether it starts with an undefined value that may be copied, as tensor.empty does."""
         return bool(self.sites[self.blocks[block].site].why)
 
@@ -268,7 +268,7 @@ class Trace:
         """`line 12, i = 3, j = 0`"""
         pairs = zip(site.loops, indices, strict=False)  # a fault found afterwards has no indices
         loops = [f"{self.loops[k].name} = {i}" for k, i in pairs if self.loops[k].name]
-        return ", ".join([f"line {site.line}"] * bool(site.line) + loops)
+        return ", ".join([f"line {site.line}", *loops] if site.line else loops)
 
     def where_at(self, time: int) -> str:
         if not self.log:

@@ -263,7 +263,7 @@ class _Execution:
             jit.variable("path_flags")[0],
             duration,
             seconds,
-            self.stopped or "fault" * (self.ticks[0] > self.limit[0]),
+            self.stopped or ("fault" if self.ticks[0] > self.limit[0] else ""),
             log,
             frozenset(name for name, x in name_outputs(self.in_parallel, any).items() if x),
         )

@@ -58,29 +58,22 @@ def whole(line: Timeline, room: tuple[float, float]) -> Scene:
     scene, counts = Scene(0, room[0]), np.bincount(line.kinds, minlength=len(Kind))
     width, height, size = room[0] - _LEFT, room[1], _size(line)
     scene.height = scene.legend(height - 15, [STYLES[x] for x in Kind if counts[x]], tiles=False)
-    reads, writes = counts[Kind.READ], counts[Kind.WRITE]
-    plain = (
-        f"{writes:,} write{'s' * int(writes != 1)} and {reads:,} "
-        f"read{'s' * int(reads != 1)} of {line.name}"
+    reads, writes = (
+        f"{counts[kind]:,} {noun}{'' if counts[kind] == 1 else 's'}"
+        for kind, noun in [(Kind.READ, "read"), (Kind.WRITE, "write")]
     )
     found = [
         text.format(n=f"{counts[k]:,}", all=f"{counts.sum():,}", name=line.name)
         for k, text in _FINDINGS.items()
         if counts[k]
     ]
-    scene.title = [*found, plain][0]
+    scene.title = found[0] if found else f"{writes} and {reads} of {line.name}"
     reach = max(2, size // 2)
     low = max(min(0, int(line.cells.min())), -reach)
     high = min(max(size - 1, int(line.cells.max())), size - 1 + reach)
     plot = _plot(line, slice(None), low, high, size, width, height - _FOOT)
-    plot.text(
-        width / 2,
-        plot.height + 11,
-        f"accesses of {line.name}, in order →",
-        width,
-        colour="faint",
-        size=11,
-        anchor="middle",
+    plot.label(
+        width / 2, plot.height + 11, f"accesses of {line.name}, in order →", width, anchor="middle"
     )
     scene.place(plot, _LEFT, 0)
     return scene
@@ -101,14 +94,7 @@ def close_up(line: Timeline, time: int, room: tuple[float, float]) -> Scene:
     scene = _plot(line, picked, low, high, size, width, height)
     x = (k - first + 0.5) / max(1, len(picked)) * width
     scene.add("line", [x, -2, x, height + 2], "ink")
-    scene.text(
-        width / 2,
-        height + 11,
-        f"close-up: cells {low} to {high}",
-        colour="faint",
-        size=11,
-        anchor="middle",
-    )
+    scene.label(width / 2, height + 11, f"close-up: cells {low} to {high}", anchor="middle")
     framed = Scene(room[1], room[0], title=f"The accesses of {line.name} around time {time}")
     framed.place(scene, _LEFT, 0)
     return framed
@@ -142,7 +128,7 @@ def _plot(
     for cell in range(-(-max(low, 0) // step) * step, high + 1, step):
         label = cell_name("", shape, cell).strip("[]").replace(" ", "") or "0"
         label = label if len(label) <= 6 else str(cell)
-        scene.text(-4, float(down(cell)), label, colour="faint", size=9.5, anchor="end")
+        scene.label(-4, float(down(cell)), label, size=9.5, anchor="end")
     radius = float(np.clip(min(dy * 0.5, max(dx, 4) * 0.6), 1.0 if len(times) > 400 else 2.2, 4))
     # Marks that would fall on one spot are drawn once.
     grain = 2 if len(times) < 20_000 else 3
@@ -169,7 +155,7 @@ def _bands(scene: Scene, line: Timeline, times: Array, dx: float) -> None:
     first = max(0, int(np.searchsorted(line.births, times[0])) - 1)
     births = line.births[first : np.searchsorted(line.births, times[-1])]
     if len(births) > 100:
-        scene.text(4, 8, f"allocated {len(births):,} times", colour="faint", size=10)
+        scene.label(4, 8, f"allocated {len(births):,} times", size=10)
         return
     trace = line.trace
     for k, born in enumerate(births, first):
@@ -187,7 +173,7 @@ def _bands(scene: Scene, line: Timeline, times: Array, dx: float) -> None:
         where = trace.where_at(int(born)).split(", ")[-1]
         label = where if "=" in where else "allocated"
         if freed - start > 6 * len(label):
-            scene.text(start + 4, 8, label, colour="faint", size=10)
+            scene.label(start + 4, 8, label, size=10)
         if life.freed < life.ends and end > freed:
             scene.add("box", [freed, 0, end - freed, 13], "freed", role="freed")
             scene.add("line", [freed, 0, freed, scene.height], "freed", 1.5)

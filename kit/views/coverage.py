@@ -78,7 +78,7 @@ def coverage(lines: Sequence[Timeline], time: int, size: tuple[float, float], ab
     for each in made:
         x, y, grid = each.x, each.y, each.grid
         left = scene.text(x, y - 8, each.name, each.room, size=11, bold=True) + 5
-        scene.text(x + left, y - 8, each.label, each.room - left, colour="faint", size=11)
+        scene.label(x + left, y - 8, each.label, each.room - left)
         for state in np.unique(each.states):
             text, colour, glyph = STYLES[state]
             grid.paint(scene, x, y, each.states == state, colour, glyph, f"{each.name} {text}")

@@ -11,7 +11,7 @@ from kit.compilers.dataflow import downstream
 from kit.diagnosis import blame
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.records import Verdict
-from kit.views.scene import PANE, Scene, Target, Text, measure, message, on
+from kit.views.scene import PANE, Scene, Target, measure, message, on
 from kit.words import counted
 
 _BOX, _GAP, _WIDEST = 17, 8, 190
@@ -30,15 +30,10 @@ def states(d: Diagnosis) -> dict[str, str]:
     right = found.right
     if d.verdict == Verdict.RIGHT and not d.base.located:
         right = blame.right_nodes(d)
-    spoiled = downstream(nodes, found.wrong)
-    state = dict.fromkeys((x.name for x in nodes), "not compared alone") | dict.fromkeys(
-        right, "right"
-    )
-    return (
-        state
-        | dict.fromkeys(spoiled, "downstream of wrong")
-        | dict.fromkeys(found.wrong, "first wrong")
-    )
+    states = dict.fromkeys((x.name for x in nodes), "not compared alone")
+    states |= dict.fromkeys(right, "right")
+    states |= dict.fromkeys(downstream(nodes, found.wrong), "downstream of wrong")
+    return states | dict.fromkeys(found.wrong, "first wrong")
 
 
 def graph(d: Diagnosis, width: float, blamed: bool = True) -> Scene:
@@ -115,7 +110,7 @@ def _label(node: Node | None, name: str) -> str:
 
 
 def _width(node: Node | None, name: str) -> float:
-    text = measure(Text(np.zeros(2), _label(node, name), size=11))
+    text = measure(_label(node, name), 11)
     return min(_WIDEST, text + (24 if node else 8))
 
 
@@ -123,9 +118,7 @@ def _draw(
     scene: Scene, name: str, node: Node | None, state: str | None, x: float, y: float, width: float
 ) -> None:
     if not node:
-        scene.text(
-            x + width / 2, y + _BOX / 2, name, width, colour="faint", size=11, anchor="middle"
-        )
+        scene.label(x + width / 2, y + _BOX / 2, name, width, anchor="middle")
         return
     colour, glyph = _STYLES.get(state or "", ("empty", ""))
     scene.add("box", [x, y, width, _BOX], colour, role=state or "node")

@@ -4,9 +4,10 @@ import numpy as np
 
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.nest.language import Array
-from kit.trace.record import Event, Flag, cell_name
+from kit.trace.record import Event, Flag
 from kit.views import grids
 from kit.views.scene import Scene, on
+from kit.words import counted
 
 
 def beside(d: Diagnosis, width: float, height: float) -> Scene | None:
@@ -30,7 +31,7 @@ def cell_bytes(d: Diagnosis, name: str, flat: int, width: float) -> Scene:
     cells = cells if cells and cells.state.shape == output.differs.shape else None
     got = output.got.flat[flat].tobytes()
     written = int(cells.written_bytes.flat[flat]) if cells else 2 ** len(got) - 1
-    label = cell_name(name, output.differs.shape, flat)
+    label = output.label(flat)
     finding = f"{written.bit_count()} of {len(got)} bytes written" if cells else "its bytes"
     scene.text(0, 8, f"{label}: {finding}", width, size=12, bold=True)
     rows = {"expected": output.expected.astype(output.got.dtype).flat[flat].tobytes(), "got": got}
@@ -43,11 +44,11 @@ def cell_bytes(d: Diagnosis, name: str, flat: int, width: float) -> Scene:
         rows = {"before": arrays[name].flat[flat].tobytes(), **rows}
     dx = min(40, (width - 62) / len(got))
     for k in range(len(got)):
-        scene.text(62 + (k + 0.5) * dx - 1, 28, str(k), colour="faint", size=10, anchor="middle")
-    scene.text(0, 28, "byte", colour="faint", size=10)
+        scene.label(62 + (k + 0.5) * dx - 1, 28, str(k), size=10, anchor="middle")
+    scene.label(0, 28, "byte", size=10)
     for j, (side, raw) in enumerate(rows.items()):
         y = 38 + 26 * j
-        scene.text(0, y + 11, side, colour="faint", size=11)
+        scene.label(0, y + 11, side)
         for k, byte in enumerate(raw):
             fresh = written >> k & 1
             colour = "empty" if side != "got" else "write" if fresh else "wrong"
@@ -110,8 +111,8 @@ def sparsity(d: Diagnosis, width: float, height: float, blamed: bool = True) -> 
         if first >= block.shape[0] and first in indices:
             bad = indices >= block.shape[0]
             finding = f"{int(bad.sum())} entries point past {block.name}"
-    if empty := int((np.diff(pointers) == 0).sum()):
-        finding += f", {empty} empty row{'s' * (empty > 1)}" * (not bad.any())
+    if (empty := int((np.diff(pointers) == 0).sum())) and not bad.any():
+        finding += f", {counted(empty, 'empty row')}"
     codes = np.zeros(shape, "i1")
     codes[rows, indices] = 1 + bad
     scene = Scene(height, width)

@@ -11,7 +11,6 @@ from kit.diagnosis.diagnosis import Diagnosis
 from kit.diagnosis.history import Divergence, Side
 from kit.errors import KitError, unknown
 from kit.evidence.records import Cause, Cell, Verdict
-from kit.trace.record import cell_name
 from kit.views import markup
 from kit.words import counted
 
@@ -134,7 +133,7 @@ def _cell(d: Diagnosis, answer: str | None) -> Mark:
 
 
 def _label(d: Diagnosis, cell: Cell) -> str:
-    return cell_name(cell[0], d.outputs[cell[0]].differs.shape, cell[1])
+    return d.outputs[cell[0]].label(cell[1])
 
 
 def _parse(d: Diagnosis, text: str) -> Cell:

@@ -131,7 +131,7 @@ def _row(scene: Scene, row: Row, x: float, right: float, y: float, fault: str) -
         scene.add("line", [x + 6, y, left + 2, y], "faint", role="removed")
     room = right - left - 18
     if room > 45:
-        scene.text(right - 6, y, note(row), room, colour="faint", size=10.5, anchor="end")
+        scene.label(right - 6, y, note(row), room, size=10.5, anchor="end")
 
 
 def _compared(before: Sequence[Row], after: Sequence[Row]) -> tuple[list[Row], set[int]]:

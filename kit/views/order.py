@@ -62,7 +62,7 @@ def order(
         [("source", {x: x.time for x in ours}), (after(name), moved)]
     ):
         x, y = k * width / 2, 16.0
-        scene.text(x, 6, label, width / 2 - 10, colour="faint", size=11)
+        scene.label(x, 6, label, width / 2 - 10)
         visits: dict[Point, int] = {}
         for store in sorted(times.keys() & points.keys(), key=times.__getitem__):
             visits.setdefault(points[store], len(visits) + 1)

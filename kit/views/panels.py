@@ -16,18 +16,10 @@ from kit.views.storage import storage
 from kit.views.story import story
 from kit.views.writers import AUTHORS
 
-VIEWS: tuple[str, ...] = (
-    "overview",
-    "result",
-    "bytes",
-    "sparsity",
-    "why",
-    "accesses",
-    "coverage",
-    "nest",
-    "order",
-)
-VIEWS += ("threads", "graph", "storage")
+VIEWS = (
+    "overview", "result", "bytes", "sparsity", "why", "accesses", "coverage", "nest", "order",
+    "threads", "graph", "storage",
+)  # fmt: skip
 THREADS = WIDTH, 260
 OF_MEMORY = (Cause.READ_BEFORE_WRITE, Cause.USE_AFTER_FREE, Cause.OUT_OF_BOUNDS, Cause.RACE)
 

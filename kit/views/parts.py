@@ -16,7 +16,6 @@ from kit.diagnosis.investigation import Investigation, investigate
 from kit.errors import KitError
 from kit.evidence.records import Cell, Verdict
 from kit.script import Option
-from kit.trace.record import cell_name
 from kit.views import accesses, insets, markup, mystery, result
 from kit.views.coverage import STYLES, Cover, covers
 from kit.views.graph import graph
@@ -155,8 +154,8 @@ class Parts:
         """A cell of the result: a line for the pointer, its history, and when it was written."""
         d = self.diagnosis(state)
         output = d.outputs.get(name)
-        label = cell_name(name, output.differs.shape, flat) if output else name
-        tip = f"{label}: {_values(d, (name, flat))}" if output and flat < output.size else label
+        label = output.label(flat) if output else name
+        tip = output.describe(flat) if output and flat < output.size else label
         try:
             told, wrong = explained(d, (name, flat))
         except KitError as error:
@@ -317,13 +316,6 @@ def touched(replay: Replay, cell: Cell, time: int) -> Json:
         "touched": last,
         "span": (start, int(times[k]) if k < len(times) else life.ends),
     }
-
-
-def _values(d: Diagnosis, cell: Cell) -> str:
-    output, flat = d.outputs[cell[0]], cell[1]
-    got = "undefined" if output.undefined.flat[flat] else show(output.got.flat[flat])
-    due = "no value" if output.unexpected.flat[flat] else show(output.expected.flat[flat])
-    return f"expected {due}, got {'nothing' if output.missing.flat[flat] else got}"
 
 
 def _target(target: Target) -> Json:

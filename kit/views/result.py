@@ -73,7 +73,7 @@ def result(
             row, column = divmod(3 * k + j, across)
             x, y = column * room[0], row * room[1] + grids.LABEL - 2
             label = f"{output.name} {side}" if len(shown) > 1 and (j == 0 or across == 1) else side
-            scene.text(x, y - 8, label, room[0] - 6, colour="faint", size=11)
+            scene.label(x, y - 8, label, room[0] - 6)
             if j < 2:
                 _values(scene, grid, x, y, output, side, low, high)
             else:
@@ -133,11 +133,11 @@ def _legend(scene: Scene, outputs: list[Comparison], low: float, high: float) ->
     }
     x, y = 0.0, scene.height + 3
     if low < high:
-        x = scene.text(0, y + 7.5, f"{low:.4g}", colour="faint", size=11) + 4
+        x = scene.label(0, y + 7.5, f"{low:.4g}") + 4
         for colour in _RAMP:
             scene.add("box", [x, y + 2.5, 2.4, 10], colour)
             x += 2
-        x += scene.text(x + 4, y + 7.5, f"{high:.4g}", colour="faint", size=11) + 16
+        x += scene.label(x + 4, y + 7.5, f"{high:.4g}") + 16
     scene.height = scene.legend(y, [entry for entry, used in entries.items() if used], x=x)
 
 
@@ -167,7 +167,7 @@ def _values(
     grid.ring(scene, x, y, nan & (grid.dy >= 6.5), "rule", "nan edge")
     grid.ring(scene, x, y, absent, "rule", "missing")
     if grid.dx > 34 and grid.dy >= 13:
-        _write(scene, grid, x, y, ["none" * bool(k) for k in absent], ["empty"] * len(absent))
+        _write(scene, grid, x, y, ["none" if k else "" for k in absent], ["empty"] * len(absent))
     colours = ["nan" if level < 0 else _RAMP[int(level)] for level in levels] if labels else []
     _write(scene, grid, x, y, labels, colours)
 
@@ -196,7 +196,7 @@ def _labels(grid: Grid, values: Array, hidden: Array, sign: str = "") -> list[st
         return []
     room, labels = int((grid.dx - 4) / 6.4), []
     for value, hide in zip(values, hidden, strict=True):
-        texts = [sign * bool(value > 0) + show(value).replace("nan", "NaN")]
+        texts = [(sign if value > 0 else "") + show(value).replace("nan", "NaN")]
         if values.dtype.kind == "f":
             texts += [f"{value:{sign}.{digits}g}" for digits in (5, 4, 3, 2)]
         fitting = [text for text in texts if len(text) <= room]

@@ -25,7 +25,6 @@ from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
 from kit.experiment import Experiment
 from kit.sandbox import pool
-from kit.trace.record import cell_name
 from kit.views import page
 from kit.views.choices import Choices
 from kit.views.parts import SHEET, Json, Parts, State, covered, touched, typed
@@ -235,7 +234,7 @@ class _Writer:
     def _markings(self) -> Iterator[Entry]:
         start, question = self.parts.start, self.parts.setup["mystery"]
         cells = [
-            cell_name(x.name, x.differs.shape, flat)
+            x.label(flat)
             for x in self.parts.diagnosis(start).outputs.values()
             for flat in range(min(x.size, _MOST_CELLS))
         ]

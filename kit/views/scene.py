@@ -75,7 +75,7 @@ class Scene:
     def text(self, x: float, y: float, text: str, room: float = 1e9, **style: Any) -> float:
         """Adds text, cut to fit `room`, and returns its width."""
         item = Text(np.array([x, y]), text, **style)
-        if (whole := measure(item)) > room:
+        if (whole := measure(text, item.size, item.bold, item.mono)) > room:
             item = replace(
                 item, text=text[: max(0, int(len(text) * room / whole) - 1)] + "…", whole=text
             )
@@ -83,9 +83,13 @@ class Scene:
             self.items.append(item)
         return min(whole, room)
 
+    def label(self, x: float, y: float, text: str, room: float = 1e9, **style: Any) -> float:
+        """Small faint text, as on an axis."""
+        return self.text(x, y, text, room, **{"colour": "faint", "size": 11} | style)
+
     def paragraph(self, y: float, text: str, size: float = 12, **style: Any) -> float:
         """Adds wrapped text, and returns the y below it."""
-        letter = measure(Text(np.zeros(2), text, size=size, **style)) / max(1, len(text))
+        letter = measure(text, size, style.get("bold", False)) / max(1, len(text))
         for line in textwrap.wrap(text, int(0.97 * self.width / max(letter, 1))):
             self.text(0, y + 0.7 * size, line, size=size, **style)
             y += 1.4 * size
@@ -121,7 +125,7 @@ class Scene:
     ) -> float:
         """Adds labels, colours and glyphs in as many rows as they need. Returns the y below."""
         for label, colour, glyph in entries:
-            width = 15 + measure(Text(np.zeros(2), label, size=11))
+            width = 15 + measure(label, 11)
             if x and x + width > self.width:
                 x, y = 0, y + 15
             if tiles:
@@ -129,7 +133,7 @@ class Scene:
             self.marks(
                 glyph, x + 5.5, y + 7.5, 2.4 if tiles else 3.2, on(colour) if tiles else colour
             )
-            self.text(x + 15, y + 7.5, label, colour="faint", size=11)
+            self.label(x + 15, y + 7.5, label)
             x += width + 10
         return y + 15
 
@@ -149,15 +153,13 @@ class Scene:
         return sum(len(x.at) for x in self.items if isinstance(x, Shapes) and x.role == role)
 
 
-def measure(item: Text) -> float:
+def measure(text: str, size: float, bold: bool = False, mono: bool = False) -> float:
     """Close to DejaVu's widths, which matplotlib uses. Browsers' fonts are narrower."""
-    if item.mono:
-        return 0.62 * item.size * len(item.text)
-    thin = sum(letter in " iljtf.,:;'[]()r" for letter in item.text)
-    wide = sum(letter in "mwMW" for letter in item.text)
-    return (
-        item.size * (0.63 * len(item.text) - 0.29 * thin + 0.3 * wide) * (1.12 if item.bold else 1)
-    )
+    if mono:
+        return 0.62 * size * len(text)
+    thin = sum(letter in " iljtf.,:;'[]()r" for letter in text)
+    wide = sum(letter in "mwMW" for letter in text)
+    return size * (0.63 * len(text) - 0.29 * thin + 0.3 * wide) * (1.12 if bold else 1)
 
 
 def on(colour: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from kit.compilers.dataflow import Life, Memory
+from kit.compilers.dataflow import Life
 from kit.diagnosis import nodes
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.evidence.records import Stage
@@ -38,12 +38,12 @@ def storage(d: Diagnosis, stage: Stage, width: float, blamed: bool = True) -> Sc
     y = scene.legend(0, _KEY[: 3 if spoiled else 2], tiles=False) + 2
     for time, x in across.items() if step > 26 else ():
         label = "end" if time == end else found.calls[time - 1] if time else "start"
-        scene.text(x, y + 6, label, step - 2, colour="faint", size=10, anchor="middle")
+        scene.label(x, y + 6, label, step - 2, size=10, anchor="middle")
     y += 14
     for name, count in Counter(x.storage for x in lives).items():
         scene.add("box", [0, y, width, count * _ROW + 2], "band", role="storage")
-        size = _bytes(found, name)
-        scene.text(width - 3, y + 1 + _ROW / 2, size, colour="faint", size=10, anchor="end")
+        size = _bytes(found.sizes[name])
+        scene.label(width - 3, y + 1 + _ROW / 2, size, size=10, anchor="end")
         for life in sorted((x for x in lives if x.storage == name), key=lambda x: x.written):
             _life(scene, life, across, y + 1 + _ROW / 2, life in spoiled)
             y += _ROW
@@ -57,15 +57,10 @@ def storage(d: Diagnosis, stage: Stage, width: float, blamed: bool = True) -> Sc
     return scene
 
 
-def _bytes(found: Memory, name: str) -> str:
-    size = found.sizes[name]
-    return (
-        f"{size} B"
-        if size < 10_000
-        else f"{size // 1000} kB"
-        if size < 10**7
-        else f"{size // 10**6} MB"
-    )
+def _bytes(size: int) -> str:
+    if size >= 10**7:
+        return f"{size // 10**6} MB"
+    return f"{size // 1000} kB" if size >= 10_000 else f"{size} B"
 
 
 def _life(scene: Scene, life: Life, across: dict[int, float], y: float, spoiled: bool) -> None:

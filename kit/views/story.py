@@ -1,9 +1,7 @@
 """A cell's two histories, side by side."""
 
-import numpy as np
-
 from kit.diagnosis.why import Explanation, Line
-from kit.views.scene import WIDTH, Scene, Text, measure
+from kit.views.scene import WIDTH, Scene, measure
 from kit.words import after
 
 _LINE = 16
@@ -29,7 +27,7 @@ def story(told: Explanation, wrong: bool) -> Scene:
         rooms[1] = min(needs[1], max(0.62 * WIDTH, WIDTH - needs[0]))
         rooms[0] = WIDTH - rooms[1]
     for (label, lines), room in zip(sides, rooms, strict=True):
-        scene.text(x, top + 8, label, room - 10, colour="faint", size=11)
+        scene.label(x, top + 8, label, room - 10)
         for k, line in enumerate(lines, 1):
             y, left = top + 8 + k * _LINE, x + 4 + 13 * line.depth
             if line.parts and wrong:
@@ -45,7 +43,7 @@ def story(told: Explanation, wrong: bool) -> Scene:
                 )
                 + 7
             )
-            scene.text(left, y, line.note, x + room - left - 8, colour="faint", size=10.5)
+            scene.label(left, y, line.note, x + room - left - 8, size=10.5)
         scene.height = max(scene.height, top + (len(lines) + 1.2) * _LINE)
         x += room
     scene.height = max(scene.height, top)
@@ -53,5 +51,5 @@ def story(told: Explanation, wrong: bool) -> Scene:
 
 
 def _width(line: Line) -> float:
-    note = measure(Text(np.zeros(2), line.note, size=10.5))
+    note = measure(line.note, 10.5)
     return 13 * line.depth + 7.2 * len(line.text) + note

@@ -48,8 +48,8 @@ def _paint(colour: str) -> str:
 
 
 def _text(item: Text) -> str:
-    tip = f"<title>{escape(item.whole)}</title>" * bool(item.whole)
-    kind = "bold " * item.bold + "mono" * item.mono
+    tip = f"<title>{escape(item.whole)}</title>" if item.whole else ""
+    kind = " ".join(name for name in ("bold", "mono") if getattr(item, name))
     return (
         f'<text x="{item.at[0]:.1f}" y="{item.at[1] + 0.35 * item.size:.1f}" class="{kind}" '
         f'font-size="{item.size:g}" text-anchor="{item.anchor}" '

@@ -10,8 +10,7 @@ from kit.diagnosis import blame, explain, nodes, stages, summary
 from kit.diagnosis.diagnosis import Diagnosis
 from kit.errors import KitError
 from kit.evidence.comparison import Comparison
-from kit.trace.record import cell_name
-from kit.words import counted, show
+from kit.words import counted
 
 _COLUMNS, _ROWS, _WIDTH = 64, 8, 100
 _MOST_MAPS, _MOST_CELLS, _MOST_CODE = 3, 8, 24
@@ -48,7 +47,7 @@ def _maps(wrong: list[Comparison]) -> Iterator[str]:
     arrays = [x for x in wrong if x.size > 1][:_MOST_MAPS]
     singles = [x for x in wrong if x.size == 1][:_MOST_CELLS]
     yield from ("\n".join(_map(x)) for x in arrays)
-    yield "\n".join(_cell(x, 0) for x in singles)
+    yield "\n".join(x.describe(0) for x in singles)
     if rest := len(wrong) - len(arrays) - len(singles):
         yield f"and {counted(rest, 'more wrong output')}"
 
@@ -65,16 +64,7 @@ def _map(output: Comparison) -> Iterator[str]:
         yield f"  {at:>{len(str(flat.size))}}  {marks}"
     if (rest := flat.size - start - _ROWS * columns) > 0:
         yield f"  and {rest} more cells, {int(flat[-rest:].sum())} of them wrong"
-    yield f"  {_cell(output, first)}"
-
-
-def _cell(output: Comparison, flat: int) -> str:
-    if output.missing.flat[flat]:
-        got = "nothing"
-    else:  # stale memory changes from run to run, so it is never quoted
-        got = "undefined" if output.undefined.flat[flat] else show(output.got.flat[flat])
-    due = "no value" if output.unexpected.flat[flat] else show(output.expected.flat[flat])
-    return f"{cell_name(output.name, output.differs.shape, flat)}: expected {due}, got {got}"
+    yield f"  {output.describe(first)}"
 
 
 def _steps(d: Diagnosis) -> Iterator[str]:

@@ -11,7 +11,7 @@ from kit.diagnosis import incidents
 from kit.diagnosis.history import History
 from kit.nest.language import Array
 from kit.trace.record import RACES, Event, Incident
-from kit.views.scene import Scene, Text, measure, message, on
+from kit.views.scene import Scene, measure, message, on
 from kit.words import counted
 
 NO_THREADS = "This stage binds no loop to a block or a thread."
@@ -64,7 +64,7 @@ def threads(history: History, size: tuple[float, float], blamed: bool, time: int
         y = (number + 0.5) * pitch
         scene.add("line", [_LEFT - 3, y, end + 3, y], "rule", role="thread")
         label = f"thread {thread}" if own == block else f"block {own}"
-        scene.text(_LEFT - 6, y, label, colour="faint", size=10, anchor="end")
+        scene.label(_LEFT - 6, y, label, size=10, anchor="end")
     raced = (fault.time, fault.other_time) if fault and fault.threads else ()
     for k, width, most in zip(phases, widths, longest, strict=True):
         for number, row in enumerate(rows):
@@ -147,7 +147,7 @@ def _access(
 
 
 def _width(text: str) -> float:
-    return measure(Text(np.zeros(2), text, size=10))
+    return measure(text, 10)
 
 
 def _barrier(

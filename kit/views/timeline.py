@@ -153,7 +153,7 @@ def _timeline(history: History, name: str, blamed: bool) -> Timeline:
     times = np.sort(np.concatenate([history.times(name, "read"), writes]), kind="stable")
     state = history.rows["head"][times].astype("u1")
     number, block = next(x for x in enumerate(trace.blocks) if x[0] and x[1].name == name)
-    harmless = not blamed or trace.is_blank(number)
+    harmless = not blamed or trace.starts_undefined(number)
     kinds = np.where(state & int(Flag.PRESENT) | harmless, Kind.READ, Kind.EARLY).astype("i1")
     kinds[np.searchsorted(times, writes)] = Kind.WRITE
     if blamed:

@@ -10,7 +10,7 @@ import numpy as np
 from kit.compilers import Plan
 from kit.compilers.graph import backend, is_model
 from kit.compilers.search import Sample
-from kit.compilers.tvm.reproducer import literal
+from kit.compilers.tvm.reproducer import LOAD_SAVED, literal
 from kit.experiment import Experiment
 from kit.nest.language import Array
 
@@ -90,9 +90,7 @@ def files(
         arguments=table(list(build.arguments(sample.inputs).values())),
         expected=table([sample.expected[x] for x in results]),
         tolerance=table([_allowed(sample.tolerance, sample.unspecified[x], x) for x in results]),
-        saved='SAVED = np.load(os.path.join(os.path.dirname(__file__), "repro.npz"))\n'
-        if saved
-        else "",
+        saved=LOAD_SAVED if saved else "",
         recipe=indent(recipe, "    "),
         entry=repr(build.payload.entry),
     )

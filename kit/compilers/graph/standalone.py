@@ -60,7 +60,7 @@ def _passes(payload: stages.Payload, on: list[str]) -> tuple[str, tuple[str, ...
     script, roots = payload.script, excerpt.registered(payload.script.text)
     if not on or "passes" not in (live := pickle.loads(script.live) if script.live else {}):
         off = tuple(x for x in payload.passes if on and x not in on)
-        text = own_text(payload, roots + ["passes"] * bool(on))
+        text = own_text(payload, [*roots, "passes"] if on else roots)
         shorter = _only(text, {payload.passes[x] for x in on}) if on else None
         return (shorter, ()) if shorter else (text, off)
     given = {payload.passes[x]: live["passes"]()[payload.passes[x]] for x in on}

@@ -74,9 +74,8 @@ def _driver(plan: Plan, sample: Sample) -> str:
         array, element = sample.inputs[name], _element(kind)
         if kind.kind == "scalar":
             taken.append(element)
-            body.append(
-                f"%arg{k} = arith.constant {_cells(array)}" + f" : {element}" * (element != "i1")
-            )
+            typed = "" if element == "i1" else f" : {element}"
+            body.append(f"%arg{k} = arith.constant {_cells(array)}{typed}")
             continue
         taken.append(own := f"memref<{''.join(f'{x}x' for x in array.shape)}{element}>")
         head.append(f'memref.global "private" @repro_arg{k} : {own} = dense<{_cells(array)}>')
@@ -88,7 +87,8 @@ def _driver(plan: Plan, sample: Sample) -> str:
     signature = f"({', '.join(taken)}) -> ({', '.join(returned)})"
     results = ", ".join(f"%result{k}" for k in range(len(returned)))
     arguments = ", ".join(f"%arg{k}" for k in range(len(taken)))
-    body.append(f"{results} = " * bool(results) + f"call @{entry.name}({arguments}) : {signature}")
+    call = f"call @{entry.name}({arguments}) : {signature}"
+    body.append(f"{results} = {call}" if results else call)
     ranks = [len(x.shape) for x in (*entry.arguments.values(), *entry.results)]
     body += [f"%c{k} = arith.constant {k} : index" for k in range(max(2, *ranks))]
     head += [f"func.func private @{entry.name}{signature}", "func.func @repro_main() {"]

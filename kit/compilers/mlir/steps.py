@@ -90,7 +90,8 @@ def refusal(toolchain: Toolchain, step: str, culprit: Pass, outcome: opt.Outcome
     if found := re.search(r"no such option (\S+)", outcome.said):
         near = _near(found[1], _catalogue(toolchain).get(culprit.name, []))
         return Refused(f"on {release}, {culprit.name} has no option {found[1]}{near}", step)
-    return Refused(f"line {outcome.place}: " * bool(outcome.place) + outcome.reason, step)
+    place = f"line {outcome.place}: " if outcome.place else ""
+    return Refused(place + outcome.reason, step)
 
 
 def _catalogue(toolchain: Toolchain) -> dict[str, list[str]]:

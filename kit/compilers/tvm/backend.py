@@ -87,7 +87,7 @@ def plan(
         for call in annotated or ()
         if call.step
     ]
-    listed += [_WHOLE] * (whole is not None)
+    listed += [] if whole is None else [_WHOLE]
     keys = list(passes_of(functions))
     names = numbered([*(step.name.partition("#")[0] for step in listed), *keys])[len(listed) :]
     passes = dict(zip(names, keys, strict=True))
@@ -235,7 +235,7 @@ class Build(Stage):
                 after = replay.sch.mod[self.payload.entry].params
                 self.relaid += layout.changes(before, after, replay.sch.trace.insts[-1])
         self.module, self.dropped = replay.sch.mod, replay.dropped
-        focus = [f"sch.work_on({self.payload.entry!r})"] * (self.payload.entry != "main")
+        focus = [f"sch.work_on({self.payload.entry!r})"] if self.payload.entry != "main" else []
         self.recipe = ["sch = tvm.s_tir.Schedule(mod)", *focus, *replay.script(), "mod = sch.mod"]
 
     @cached_property

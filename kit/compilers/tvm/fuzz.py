@@ -100,7 +100,8 @@ def program_text(seed: int, number: int) -> str:
                 (rows, f"te.{x}({old}[j, k], k)") for x in ("sum", "sum", "sum", "max", "max")
             ]
         shape, value = random.choice(kinds)
-        lines += [f'k = te.reduce_axis((0, {n}), "k")'] * (", k)" in value)
+        if ", k)" in value:
+            lines.append(f'k = te.reduce_axis((0, {n}), "k")')
         indices = "i, j" if len(shape) == 2 else "j"
         lines.append(f'{new} = te.compute({tuple(shape)}, lambda {indices}: {value}, name="{new}")')
     lines.append(f"return te.create_prim_func([A, {names[-1]}])")

@@ -64,7 +64,8 @@ class _Scheduler:
         across = count < len(kinds) and chance() < 0.5
         axes = [x for x in sorted(self.threads, reverse=True) if not across or x != "threadIdx.x"]
         virtual = ["vthread.x"] if chance() < 0.2 else []
-        factors = [2] * len(virtual) + [self.threads[x] for x in axes] + [2] * (chance() < 0.4)
+        factors = [2] * len(virtual) + [self.threads[x] for x in axes]
+        factors += [2] if chance() < 0.4 else []
         fused = sch.fuse(*loops[:count]) if count > 1 else loops[0]
         parts = sch.split(fused, [None, *factors]) if factors else [fused]
         for loop, axis in zip(parts, ["blockIdx.x", *virtual, *axes], strict=False):

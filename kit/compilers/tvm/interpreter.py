@@ -14,10 +14,10 @@ if (mine := "%d.%d" % sys.version_info[:2]) != sys.argv[1]:
     sys.exit(f"it is Python {mine}, and the kit runs on {sys.argv[1]}; install the kit there")
 import tvm
 needs = [(tvm, "sym"), (getattr(tvm, "s_tir", None), "SBlock"), (tvm.ir, "TensorLoad")]
-if lacks := [name for home, name in needs if not hasattr(home, name)]:
+if missing := [name for home, name in needs if not hasattr(home, name)]:
     sys.exit(
         f"its TVM {tvm.__version__} differs too much from 0.27, whose API the kit reads (it has "
-        f"no {', '.join(lacks)}). Print the program there before and after the steps, and give "
+        f"no {', '.join(missing)}). Print the program there before and after the steps, and give "
         "both to `kit diff`"
     )
 print("usable")

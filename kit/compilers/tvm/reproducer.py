@@ -71,7 +71,9 @@ _FORKED = """\
         os._exit(0 if all(is_right(function) for _ in range(100)) else 1)
     status = os.waitstatus_to_exitcode(os.wait()[1])
     verdict = "right" if status == 0 else "miscompiled"
-    print(f"TVM {tvm.__version__}: {verdict}" + f" (killed by signal {-status})" * (status < 0))
+    if status < 0:
+        verdict += f" (killed by signal {-status})"
+    print(f"TVM {tvm.__version__}: {verdict}")
     sys.exit(status != 0)
 """
 _EMULATE = """\
@@ -93,6 +95,7 @@ _DIRECT = """\
     print(f"TVM {tvm.__version__}: {'right' if right else 'miscompiled'}")
     sys.exit(not right)
 """
+LOAD_SAVED = 'SAVED = np.load(os.path.join(os.path.dirname(__file__), "repro.npz"))\n'
 _SCHEDULE = """\
     sch = tvm.s_tir.Schedule(mod, seed=1)
     sch.work_on({entry!r})
@@ -122,9 +125,9 @@ def files(
         return "{\n" + "".join(rows) + "}" if rows else "{}"
 
     scalars = [p.name for p in plan.parameters if p.value is not None]
-    applied = _SCHEDULE.format(entry=payload.entry) * bool(set(steps) - payload.passes.keys())
-    for step, key in payload.passes.items():
-        applied += f"    mod = passes()[{key!r}](mod)\n" * (step in steps)
+    applied = _SCHEDULE.format(entry=payload.entry) if set(steps) - payload.passes.keys() else ""
+    for key in (key for step, key in payload.passes.items() if step in steps):
+        applied += f"    mod = passes()[{key!r}](mod)\n"
     allowed = {
         name: float(f"{x[np.isfinite(x)].max(initial=0):.2g}")
         for name, x in sample.tolerance.items()
@@ -146,8 +149,7 @@ def files(
         expected=table("expected", {k: x for k, x in sample.expected.items() if k not in scalars}),
         tolerance=table("tolerance", {k: np.array(x) for k, x in allowed.items()}, list(allowed)),
         unspecified=table("unspecified", {k: x for k, x in sample.unspecified.items() if x.any()}),
-        saved='SAVED = np.load(os.path.join(os.path.dirname(__file__), "repro.npz"))\n'
-        * bool(saved),
+        saved=LOAD_SAVED if saved else "",
         entry=repr(payload.entry),
         symbol=repr(symbol(payload.module[payload.entry])),
         steps=applied,

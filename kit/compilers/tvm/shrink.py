@@ -109,8 +109,10 @@ def _tidied(experiment: Experiment, name: str, exposed: Iterable[str]) -> Experi
         line = ast.get_source_segment(text, statement) or ""
         if found := re.fullmatch(r"(\w+) = T\.sblock_alloc_buffer(\(.*\))", line):
             unused = used.count(found[1]) == 1
-            edits += [(statement, "")] * (unused or found[1] in exposed)
-            kept += [f"{found[1]}: T.Buffer{found[2]}"] * (not unused and found[1] in exposed)
+            if unused or found[1] in exposed:
+                edits.append((statement, ""))
+            if not unused and found[1] in exposed:
+                kept.append(f"{found[1]}: T.Buffer{found[2]}")
     if old:
         old[0].end_lineno, old[0].end_col_offset = old[-1].end_lineno, old[-1].end_col_offset
         edits.append((old[0], ", ".join(kept)))

@@ -47,11 +47,8 @@ def advice(script: Script, error: KitError) -> KitError:
     file, number, old, new, _ = guilty[0]
     others = {x[3]: x for x in reversed(found) if x[0] == file and x[3] != new}
     also = [f"\n  line {x[1]}: {x[2]} → {x[3]}" for x in sorted(others.values())]
-    return KitError(
-        f"{file}, line {number}: `{old}` is an older TVM's spelling; write {new}"
-        + ". Also:" * bool(also)
-        + "".join(also)
-    )
+    said = f"{file}, line {number}: `{old}` is an older TVM's spelling; write {new}"
+    return KitError(f"{said}. Also:{''.join(also)}" if also else said)
 
 
 def _old_spellings(line: str) -> list[tuple[re.Match[str], str, str]]:

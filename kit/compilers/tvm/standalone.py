@@ -34,7 +34,7 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
     own_passes = [name for name in payload.passes if name in steps]
     whole = payload.whole is not None and "schedule" in steps
     # These are code, and not calls that can be written down, so their own text has to come along.
-    carried = ["schedule"] * whole + ["passes"] * bool(own_passes)
+    carried = [name for name, used in [("schedule", whole), ("passes", own_passes)] if used]
     live = {
         **payload.script.taken,
         **(pickle.loads(payload.script.live) if payload.script.live else {}),
@@ -48,7 +48,7 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
         parts = [own_text(payload, kept), program, schedule]
         text = "\n\n\n".join(filter(None, parts)) + "\n"
         if missing := "".join(x for x in _IMPORTS if x not in text.splitlines(keepends=True)):
-            text = missing + "\n\n" * (not parts[0]) + text
+            text = missing + text if parts[0] else f"{missing}\n\n{text}"
         off = tuple(x for x in payload.passes if own_passes and x not in steps)
         script = Script("program.py", text)
         own = {} if isinstance(payload.target, str) else payload.target
@@ -101,8 +101,8 @@ def _printed(module: Any) -> Iterator[str]:
         if tvm_ffi.structural_equal(tvm.script.from_source(bare), node, map_free_vars=True):
             text = bare
     name = re.findall(r"(?m)^(?:def|class) (\w+)", text)[-1]
-    head = "from tvm.script import ir as I\n" * bool(re.search(r"\bI\.", text))
-    head += "from tvm.tirx.layout import Axis\n" * ("Axis." in text)
+    head = "from tvm.script import ir as I\n" if re.search(r"\bI\.", text) else ""
+    head += "from tvm.tirx.layout import Axis\n" if "Axis." in text else ""
     yield f"def program():\n{indent(head + text, '    ')}\n    return {name}"
 
 
@@ -112,9 +112,8 @@ def own_text(payload: Any, roots: list[str]) -> str:
     for node in excerpt.needed(payload.script.text, roots):
         if isinstance(node, ast.FunctionDef) and node.name in roots:
             _fix_options(node.args, payload)
-        parts.append(
-            ast.unparse(node) + "\n\n" * (not isinstance(node, ast.Import | ast.ImportFrom))
-        )
+        is_import = isinstance(node, ast.Import | ast.ImportFrom)
+        parts.append(ast.unparse(node) + ("" if is_import else "\n\n"))
     return re.sub(
         r"(?m)^(import .*|from .*)\n(?!import |from )", "\\1\n\n\n", "\n".join(parts)
     ).strip()

@@ -112,7 +112,7 @@ class Replay:
                 for k in sorted(range(len(handles)), key=lambda k: k != position):
                     if _same(self.identity(handles[k]), identity):
                         self.handles[name] = handles[k]
-                        self.lines.append(f"{name} = {expression}" + f"[{k}]" * many)
+                        self.lines.append(f"{name} = {expression}{f'[{k}]' if many else ''}")
                         return
         gone = f"uses a {identity.kind} that is not there without the steps that are off"
         self.missing[name] = _made_by(identity.kind, identity.maker) if identity.maker else gone

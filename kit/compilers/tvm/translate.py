@@ -141,7 +141,8 @@ class Translator(Expressions):
         self.exits = outer | {how: here}
         self.scoped(fill)
         self.exits = outer
-        self.add(*[here.label] * here.used)
+        if here.used:
+            self.add(here.label)
 
     def leave(self, how: str) -> None:
         if how not in self.exits:

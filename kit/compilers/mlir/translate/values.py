@@ -92,6 +92,6 @@ def variable(kind: Type, name: str) -> Held:
     if not kind.ranked:
         raise n.Unsupported("an unranked memref that is chosen at run time")
     rank = len(kind.shape + kind.lanes)
-    blank = Memref(name, kind.dtype, ZERO, ZERO, ZERO, (ONE,) * rank, (ONE,) * rank)
+    form = Memref(name, kind.dtype, ZERO, ZERO, ZERO, (ONE,) * rank, (ONE,) * rank)
     # Only the block has a name, so that the printed nest shows one assignment.
-    return refilled(blank, [n.Var(name * (k == 0), mutable=True) for k in range(3 + 2 * rank)])
+    return refilled(form, [n.Var("" if k else name, mutable=True) for k in range(3 + 2 * rank)])
