@@ -98,19 +98,20 @@ def run(
 ) -> list[Run]:
     """Calls it in a fork, so that it can neither kill the job nor spoil its constants for good.
 
-    `read` names the results. A parameter is an output only if it was changed. `noise` is a seed,
-    and the coarsest type, for shaking what each kernel makes.
+    `read` names the results. A parameter is an output only if it was changed. `noise` is the
+    first call's seed, and the coarsest type, for shaking what each kernel makes.
     """
 
     def work(caller: Connection) -> None:
         if hasattr(libc := ctypes.CDLL(None), "mallopt"):
             libc.mallopt(-6, 165)  # M_PERTURB: unwritten memory is then not zero by luck
-        machine.set_instrument(_instrument(noise))
-        given = {k: x for k, x in arguments.items() if isinstance(x, np.ndarray)}
-        if noise:  # float16 has no room for a small move
-            wide = (x for x in given.items() if x[1].itemsize > 2)
-            given |= {k: rounding.shaken(x, noise[0], 0, noise[1]) for k, x in wide}
-        for _ in range(times):
+        for call in range(times):
+            given = {k: x for k, x in arguments.items() if isinstance(x, np.ndarray)}
+            shake = noise and (noise[0] + call, noise[1])
+            machine.set_instrument(_instrument(shake))
+            if shake:  # float16 has no room for a small move
+                wide = (x for x in given.items() if x[1].itemsize > 2)
+                given |= {k: rounding.shaken(x, shake[0], 0, shake[1]) for k, x in wide}
             tensors = {k: tvm.runtime.tensor(x) for k, x in given.items()}
             try:
                 outputs = read(machine[entry](*{**arguments, **tensors}.values()))

@@ -239,10 +239,12 @@ class Build(Stage):
         if not rewritten or found.wrong or not found.due:
             return found
         stage = self._imported if self.is_model else self._plain
-        seeds = range(4 if self.plan.large else 8)
-        draws = [stage.calls(arrays, 1, noise=(k, self.payload.coarsest))[0].outputs for k in seeds]
+        runs, wanted = list[Run](), 4 if self.plan.large else 8
+        while (left := wanted - len(runs)) > 0:  # a call that dies takes the rest with it
+            runs += stage.calls(arrays, left, noise=(len(runs), self.payload.coarsest))
         due = {
-            k: rounding.widened(x, (y[k] for y in draws if k in y)) for k, x in found.due.items()
+            name: rounding.widened(x, (run.outputs[name] for run in runs if name in run.outputs))
+            for name, x in found.due.items()
         }
         return replace(found, due=due)
 
