@@ -175,6 +175,18 @@ def test_a_call_is_held_to_what_it_promises(saved, names, call, read, words):
     assert words in report.summary
 
 
+def test_a_reference_may_return_the_results_as_a_tuple(saved):
+    more = "def reference(x):\n    return np.exp(x), x.max()"
+    assert kit.check(saved(script(X, "out = (R.exp(x), R.max(x))", more=more))).verdict == "right"
+    report = kit.check(saved(script(X, "out = (R.exp(x), R.min(x))", more=more)))
+    assert [x.wrong for x in report.outputs.values()] == [0, 1]
+
+
+def test_a_schedule_of_a_module_is_refused_with_the_cure(saved):
+    with pytest.raises(kit.KitError, match="schedule it in a function of passes"):
+        kit.check(saved(script(X, "out = R.exp(x)", more="def schedule(sch): pass")))
+
+
 def test_a_function_that_a_step_adds_is_not_called_right(saved):
     report = kit.check(saved(script(X, "out = R.sum(x)", 'Gradient("main")')))
     assert report.verdict == "undecided"

@@ -29,6 +29,8 @@ def reference(
         made = functions.call("reference", {name: x.copy() for name, x in arrays.items()})
     if isinstance(made, np.ndarray | np.generic) and len(outputs) == 1:
         made = {outputs[0]: made}
+    elif isinstance(made, tuple) and list(outputs) == [f"result#{k}" for k in range(len(made))]:
+        made = dict(zip(outputs, made, strict=True))
     values = inputs.as_arrays("reference()", made)
     for name in values:
         if name not in arrays and name not in outputs and not name.startswith("print#"):

@@ -92,6 +92,10 @@ def _remade(thing: Any) -> Any:
 def _advise(script: Script, error: KitError) -> KitError:
     if re.search(r"No module named 'onnx|import of onnx\w* halted", str(error)):
         return KitError(NO_ONNX)
+    if str(error).startswith("schedule() is not for"):
+        return KitError(
+            f"{error}; check the kernel alone, or schedule it in a function of passes()"
+        )
     return tvm.COMPILER.advise(script, error)
 
 

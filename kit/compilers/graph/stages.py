@@ -134,11 +134,12 @@ class Stage:
 
     @within_recursion_limit()
     def nest(self) -> Body:
-        if not self.plan.large:
-            nest = self._calls.nest(Lines(self.payload.file, self.plan))
-            if accesses(nest) <= LONGEST_LOG:
-                return nest
-        raise Unsupported("the room for a graph of this size")
+        if self.plan.large:
+            raise Unsupported("its size")
+        nest = self._calls.nest(Lines(self.payload.file, self.plan))
+        if accesses(nest) > LONGEST_LOG:
+            raise Unsupported("graphs with more accesses than a log holds")
+        return nest
 
 
 class Build(Stage):
