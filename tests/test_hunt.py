@@ -24,8 +24,8 @@ def test_each_group_is_a_case_that_its_own_reproducer_confirms(tmp_path, capsys)
         assert (report.step, report.lowering_pass) == (group["step"], group["lowering_pass"])
         assert (report.verdict, report.cause) == ("miscompiled", group["cause"])
         assert "found by random search" in kit.load(group["folder"]).case.provenance
-    done = subprocess.run([sys.executable, "repro.py"], cwd=group["folder"], check=False)
-    assert done.returncode == 1
+        done = subprocess.run([sys.executable, "repro.py"], cwd=group["folder"], check=False)
+        assert done.returncode == 1
 
 
 def test_an_mlir_hunt_reports_what_its_reproducer_confirms(tmp_path):

@@ -142,7 +142,7 @@ def test_a_late_interrupt_keeps_the_smallest_program(tmp_path, monkeypatch, late
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Shrinker if late == "finish" else folder, late, interrupt)
-    monkeypatch.setattr(reduce, "_BUDGET", 6)
+    monkeypatch.setattr(reduce, "_BUDGET", 12)
     (file := tmp_path / "mine.py").write_text(PADDED_MAX)
     assert main(["reduce", str(file), "--out", str(tmp_path / "out")]) == 130
     again = kit.check(tmp_path / "out")

@@ -168,7 +168,8 @@ def bump({}):
 def test_a_call_is_held_to_what_it_promises(saved, names, call, read, words):
     kernel = BUMP.format(", ".join(f"{x}: T.Buffer((4,), 'float32')" for x in names), names[-1])
     body = f"e = R.exp(row)\nb = R.{call}R.Tensor((4,), 'float32'))\nout = R.multiply(b, {read})"
-    text = script(ROW, body, *["EliminateCommonSubexpr()"] * bool(words))
+    steps = ["EliminateCommonSubexpr()"] if words else []
+    text = script(ROW, body, *steps)
     report = kit.check(saved(text.replace("Module:\n", f"Module:{indent(kernel, '    ')}")))
     due = ("source-at-fault", "broken-promise") if words else ("right", None)
     assert (report.verdict, report.cause) == due
@@ -194,8 +195,8 @@ def test_a_function_that_a_step_adds_is_not_called_right(saved):
 
 
 def test_any_error_inside_a_pass_is_a_refusal(saved):
-    halves = ", ".join(tensor(x, 4, 4, dtype="float64") for x in "xw")
-    text = script(halves, "out = R.add(R.matmul(x, w), w)", "ToMixedPrecision()")
+    doubles = ", ".join(tensor(x, 4, 4, dtype="float64") for x in "xw")
+    text = script(doubles, "out = R.add(R.matmul(x, w), w)", "ToMixedPrecision()")
     assert kit.check(saved(text)).verdict == "rejected"
 
 
@@ -229,7 +230,6 @@ assert np.allclose(got, -(np.tanh(x) @ (w + row)))
     report = kit.check(path := saved(text))
     assert (report.step, report.operation) == ("ExpandMatmulOfSum", "product")
     assert {"FuseOps", "StaticPlanBlockMemory"} < set(report.steps)
-    path.write_text(text.replace(", relax_pipeline=pipeline", ""))
     reduced = kit.reduce(path, out=tmp_path / "out")
     assert reduced.confirmed
     assert "to 2 nodes, 1 step" in repr(reduced)

@@ -173,6 +173,11 @@ class Plan:
         """It is a model, and its first step imports it."""
         return any(step.fixed for step in self.steps)
 
+    @property
+    def rewrites(self) -> bool:
+        """It has a step besides an import."""
+        return not all(step.fixed for step in self.steps)
+
     def line(self, number: int) -> int:
         """A line of `source`, for a nest."""
         if not (self.one_of_two and number):
@@ -221,7 +226,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Reordering:
-    """The source with one loop run backwards, which it has promised makes no difference."""
+    """The source with its iterations in another order, which should make no difference."""
 
     nest: Body
     promise: str  # a clause; empty where another order may only break a tie otherwise

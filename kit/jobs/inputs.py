@@ -79,14 +79,14 @@ class InputSet:
             if p.value is not None and (p.name not in free or plain or not self.number):
                 return np.array(p.value, p.dtype)
             if p.name in small and "int" in p.dtype:
-                return np.array(_random(p, self.number).integers(1, 10), p.dtype)
+                return np.array(generator(p, self.number).integers(1, 10), p.dtype)
             if near := _near(p, self.near):
-                return np.resize(_random(p, 0).permutation(np.array(near, p.dtype)), p.shape)
+                return np.resize(generator(p, 0).permutation(np.array(near, p.dtype)), p.shape)
             if self.purpose == Purpose.ORDINARY or "float" not in p.dtype:
                 number = self.number if self.purpose == Purpose.ORDINARY else 0
                 return _generated(p, number, self.repeat)
             k = self.number - len(_RANGES)
-            return np.asarray(_DRAWS[k](_random(p, 100 + k), p.shape), p.dtype)
+            return np.asarray(_DRAWS[k](generator(p, 100 + k), p.shape), p.dtype)
 
         return {
             p.name: self.given[p.name] if p.name in self.given else drawn(p)
@@ -211,7 +211,7 @@ def _special(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
 _DRAWS = (_signs, _small, _sparse, _level, _special)
 
 
-def _random(parameter: Parameter, number: int) -> np.random.Generator:
+def generator(parameter: Parameter, number: int) -> np.random.Generator:
     # Seeded by name, so that a parameter keeps its values when another is added.
     return np.random.default_rng([number, zlib.crc32(parameter.name.encode())])
 
@@ -265,7 +265,7 @@ def _peaked(values: Array, number: int) -> Array:
 
 def _generated(parameter: Parameter, number: int, repeat: int) -> Array:
     dtype, shape = np.dtype(parameter.dtype), parameter.shape
-    random = _random(parameter, number + 1000 * repeat)
+    random = generator(parameter, number + 1000 * repeat)
     low, high, fractions = _RANGES[number]
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < (0.5, 0.8, 0.2)[number % 3])

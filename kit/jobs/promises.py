@@ -18,6 +18,7 @@ from kit.trace.tracer import Tracer
 from kit.words import bracketed, counted, listed
 
 EVENTS = (Event.PROMISE, Event.PRECONDITION, Event.ASSERTION)
+FLAW = "It breaks a promise that the compiler may rely on."
 
 
 def broken(trace: Trace) -> str:

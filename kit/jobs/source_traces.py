@@ -170,7 +170,7 @@ class Study:
             sets=[_poisoned(arrays, unset)],
             expected=[asked],
             faulty=True,
-            flaw="It breaks a promise that the compiler may rely on." if promise else "",
+            flaw=promises.FLAW if promise else "",
             broken_promise=promise,
             notes=(*_misshapen(trace, asked), *guesses(base)),
         )

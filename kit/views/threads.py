@@ -132,7 +132,7 @@ def _access(
     x, y, width, pitch = room
     role, colour, glyph = _STYLES[history.trace.site_at(time).kind]
     label = history.label(history.at(time)).replace(" ", "")
-    fits = (t for t in (label, label[label.find("[") :]) if _width(t) <= width - 6)
+    fits = (t for t in (label, label[label.find("[") :]) if measure(t, 10) <= width - 6)
     if text := next(fits, ""):
         box = [x + 2, y - 0.36 * pitch, width - 4, 0.72 * pitch]
         scene.add("box", box, colour, role=role)
@@ -144,10 +144,6 @@ def _access(
         scene.marks("cross", x + width / 2, y, 4, "wrong", "raced")
     else:
         scene.marks(glyph, x + width / 2, y, float(np.clip(width / 3, 1, 3.5)), colour, role)
-
-
-def _width(text: str) -> float:
-    return measure(text, 10)
 
 
 def _barrier(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import tvm
-from tvm import relax
+from tvm import relax, tirx
 
 from kit.compilers import Plan
 from kit.compilers.graph import modules
@@ -26,13 +26,14 @@ def broken(module: Any, entry: str, plan: Plan) -> Iterator[str]:
         in_place = [int(k) for k in getattr(call.attrs, "inplace_indices", ()) if k >= 0]
         where = f", on line {plan.line(lines[name])}," if name in lines else ""
         lead = f"R.{operator}{where} promises"
-        if isinstance(kernel := call.args[0], tvm.ir.GlobalVar) and hasattr(module[kernel], "body"):
+        kernel = call.args[0]
+        if isinstance(kernel, tvm.ir.GlobalVar) and isinstance(module[kernel], tirx.PrimFunc):
             stored = modules.stored(module[kernel]).difference(in_place)
             for spoiled in (x for k, x in enumerate(given) if k in stored):
                 own = getattr(spoiled, "name", "a constant")
                 yield f"{lead} to leave {own} as it is, but {kernel.name_hint} stores into it."
-        later = [(k, x.value) for k, x in bound[position + 1 :]]
         for var in (given[k] for k in in_place if isinstance(given[k], relax.Var)):
+            later = [(k, x.value) for k, x in bound[position + 1 :]]
             for reader, value in [*later, ("the function's result", function.body.body)]:
                 if key(var) in modules.uses(value):
                     yield f"{lead} that {var.name} is not needed afterwards, but {reader} uses it."

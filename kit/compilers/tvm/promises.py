@@ -1,6 +1,7 @@
 """What a TensorIR source promises about the order of its iterations.
 
-Only a loop whose order could matter is listed. The kit then runs it backwards, and compares.
+Only a loop whose order could matter is listed. The kit runs it backwards and compares, or, if it
+is vectorized, runs its lanes at once and looks for a race.
 """
 
 from collections.abc import Iterator

@@ -12,6 +12,7 @@ from kit.evidence import comparison
 from kit.evidence.comparison import Expected, compare
 from kit.evidence.records import Baseline, Doubt, Failure, Located, Scale
 from kit.evidence.tolerance import Tolerance
+from kit.jobs import promises
 from kit.jobs.expected import reference, unchanged
 from kit.jobs.graphs import inputs
 from kit.jobs.graphs.runs import (
@@ -70,7 +71,8 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
     except Unsupported as lack:
         tracer, base = None, replace(base, unsupported="" if is_import else str(lack))
     sets = inputs.sets(plan, given, any_integers=bool(tracer) or source.takes_any_integers())
-    rewritten = base.has_reference or not all(x.fixed for x in plan.steps)
+    rewritten = base.has_reference or plan.rewrites
+    promise = source.broken_promise()
     notes, unfit = [*base.notes, *guesses(base)], ""
     doubts: dict[bool, Doubt] = {}  # by whether the witnesses could run that set at all
     for arrays in sets:
@@ -88,9 +90,8 @@ def _study(base: Baseline, functions: Functions, given: Mapping[str, Array]) -> 
         notes += said.notes
         base = replace(base, outputs=tuple(dict.fromkeys([*base.outputs, *said.due])))
         alone = replace(base, sets=[arrays], expected=[expected])
-        if promise := source.broken_promise():
-            flaw = "It breaks a promise that the compiler may rely on."
-            return replace(alone, faulty=True, flaw=flaw, broken_promise=promise)
+        if promise:
+            return replace(alone, faulty=True, flaw=promises.FLAW, broken_promise=promise)
         if not said.wrong and (asked := _unmet(alone, functions)):
             return replace(alone, expected=[expected | asked], faulty=True, flaw=_flaw(is_import))
         located = _of_import(said) if is_import else None

@@ -29,7 +29,7 @@ def tensors(
             if is_made_up(node) or all(x.name != node for x in base.after.nodes):
                 return
             short = replace(short, after=cut(base.after, node))
-        said = built(short, ()).testify(arrays, not all(x.fixed for x in base.plan.steps))
+        said = built(short, ()).testify(arrays, base.plan.rewrites)
         due = {k: x for k, x in expectations(base, said).items() if k not in arrays}
         build = built(short, steps)
         ran = called(

@@ -1,13 +1,12 @@
 """The sets of inputs for a graph."""
 
-import zlib
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from kit.compilers import Parameter, Plan
-from kit.jobs.inputs import fitted, same
+from kit.jobs.inputs import fitted, generator, same
 from kit.nest.language import Array
 
 
@@ -43,7 +42,10 @@ def sets(plan: Plan, given: Mapping[str, Array], any_integers: bool) -> list[Arr
     found = [fitted(plan.sample, plan.parameters)] if plan.sample else []
     kinds = _KINDS if plan.is_imported else (*_KINDS, _WIDE)
     for number, kind in enumerate(kinds):
-        drawn = _set(plan, given, number, kind, any_integers)
+        drawn = {
+            p.name: given[p.name] if p.name in given else _drawn(p, number, kind, any_integers)
+            for p in plan.parameters
+        }
         if not any(same(drawn, x) for x in found):
             found.append(drawn)
     return found
@@ -51,31 +53,21 @@ def sets(plan: Plan, given: Mapping[str, Array], any_integers: bool) -> list[Arr
 
 def extremes(plan: Plan, given: Mapping[str, Array], valid: Arrays) -> Iterator[tuple[str, Arrays]]:
     """Floats that few models are meant for, each with a noun. The rest is as in `valid`."""
-    names = [p.name for p in plan.parameters if "float" in p.dtype and p.name not in given]
-    if not names:
+    floats = [p for p in plan.parameters if "float" in p.dtype and p.name not in given]
+    if not floats:
         return
-    wide = _set(plan, given, len(_KINDS), _WIDE, False)
-    yield "large inputs", valid | {name: wide[name] for name in names}
-    special = {name: valid[name].copy() for name in names}
+    yield "large inputs", valid | {p.name: _drawn(p, len(_KINDS), _WIDE, False) for p in floats}
+    special = {p.name: valid[p.name].copy() for p in floats}
     for k, values in enumerate(special.values()):
         places = np.random.default_rng(k).permutation(values.size)[: len(_SPECIALS)]
         values.flat[places] = _SPECIALS[: len(places)]
     yield "NaN or infinity in its inputs", valid | special
 
 
-def _set(
-    plan: Plan, given: Mapping[str, Array], number: int, kind: _Kind, any_integers: bool
-) -> Arrays:
-    return {
-        p.name: given[p.name] if p.name in given else _drawn(p, number, kind, any_integers)
-        for p in plan.parameters
-    }
-
-
 def _drawn(p: Parameter, number: int, kind: _Kind, any_integers: bool) -> Array:
     if p.value is not None:
         return np.array(p.value, p.dtype)
-    random = np.random.default_rng([number, zlib.crc32(p.name.encode())])
+    random = generator(p, number)
     if p.dtype == "bool":
         return np.asarray(random.random(p.shape) < 0.5 if p.shape else number % 2, bool)
     if "float" in p.dtype:
