@@ -176,6 +176,25 @@ def test_a_call_is_held_to_what_it_promises(saved, names, call, read, words):
     assert words in report.summary
 
 
+@pytest.mark.parametrize(
+    ("before", "target", "read", "verdict"),
+    [
+        ("same = e", "e", "same", "source-at-fault"),
+        ("same = e", "same", "e", "source-at-fault"),
+        ("pair = (f, e)", "e", "pair[1]", "source-at-fault"),
+        ("pair = (f, e)", "e", "pair[0]", "right"),
+        ("parts = R.split(R.concat([e, f]), 2)", "parts[0]", "R.concat(parts)", "source-at-fault"),
+        ("parts = R.split(R.concat([e, f]), 2)", "parts[0]", "parts[1]", "right"),
+    ],
+)
+def test_what_is_overwritten_is_followed_through_its_aliases(saved, before, target, read, verdict):
+    kernel = BUMP.format("A: T.Buffer((4,), 'float32')", "A")
+    call = f"R.call_tir_inplace(Module.bump, ({target},), [0], R.Tensor((4,), 'float32'))"
+    body = f"e = R.exp(row)\nf = R.sin(row)\n{before}\nb = {call}\nout = R.concat([b, {read}])"
+    text = script(ROW, body).replace("Module:\n", f"Module:{indent(kernel, '    ')}")
+    assert kit.check(saved(text)).verdict == verdict
+
+
 def test_a_reference_may_return_the_results_as_a_tuple(saved):
     more = "def reference(x):\n    return np.exp(x), x.max()"
     assert kit.check(saved(script(X, "out = (R.exp(x), R.max(x))", more=more))).verdict == "right"
