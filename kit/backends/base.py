@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -150,19 +151,21 @@ class Stage(ABC):
     def text(self) -> str:
         """Returns the program as the compiler prints it."""
 
-    def nest(self) -> Body:
-        """Returns the program in the loop language, for the tracer. Raises Unsupported.
+    def outline(self) -> Body:
+        """Returns the program in the loop language. Raises Unsupported.
 
-        Each parameter is an Alloc of kind `argument`, under its name.
+        Each parameter is an Alloc of kind `argument`, under its name. An operation that the loop
+        language lacks may be opaque; see nest/opaque.py.
         """
         raise Unsupported("a translation of this language")
 
-    def outline(self) -> Body:
-        """Returns the nest, with an opaque operation for each that the loop language lacks.
+    def nest(self) -> Body:
+        """Returns the outline, for the tracer. Raises Unsupported if it has opaque operations."""
+        return self._nest
 
-        Raises Unsupported. See nest/opaque.py.
-        """
-        return self.nest()
+    @cached_property
+    def _nest(self) -> Body:
+        return opaque.as_nest(self.outline())
 
     def with_required_passes(self) -> Executable | None:
         """Returns this stage lowered with none of the compiler's optional passes.

@@ -32,9 +32,11 @@ class Diagnosis:
     verdict: Verdict = field(compare=False)
     reason: Reason | None = field(compare=False)
     outputs: Mapping[str, Comparison] = field(compare=False)
-    # For a right program with symbolic sizes: those at which it is right, and those that gave no
-    # verdict, because the source has no meaning there or a limit was reached.
+    # For a right program with symbolic sizes: those at which it is right; longer ones at which
+    # plain runs agree; and those with no verdict, since the source has no meaning there or a limit
+    # was reached.
     sizes_tried: tuple[Mapping[str, int], ...] = field(default=(), compare=False)
+    sizes_screened: tuple[Mapping[str, int], ...] = field(default=(), compare=False)
     sizes_left_out: tuple[Mapping[str, int], ...] = field(default=(), compare=False)
 
     @property

@@ -10,7 +10,7 @@ from kit.checker import addresses, slices
 from kit.checker.aim import find_aim
 from kit.checker.judge import Judge, wrong_in_source
 from kit.checker.setup import build
-from kit.checker.tiles import find_edges, find_shares, find_size_hints
+from kit.checker.tiles import find_edges, find_size_hints
 from kit.model.baseline import Baseline, Sound, can_only_compile
 from kit.model.comparison import any_wrong
 from kit.model.evidence import Compared, Evidence, Method, Mismatch, MismatchStatus, Ran
@@ -96,11 +96,9 @@ def _with_hints(judge: Judge, program: Build, evidence: Evidence) -> Evidence:
     # A model's nodes are judged one by one, so none of them hides another's mistake.
     has_own_steps = len(evidence.steps) > setup.plan.is_imported
     if has_own_steps or setup.has_reference:
-        evidence = replace(evidence, edges=find_edges(setup, program, lambda: judge.source))
+        evidence = replace(evidence, edges=find_edges(baseline, program, lambda: judge.source))
     if has_own_steps:
-        aim = find_aim(baseline, program, lambda: judge.source)
-        shares = find_shares(setup, program, lambda: judge.source)
-        evidence = replace(evidence, aim=aim, shares=shares)
+        evidence = replace(evidence, aim=find_aim(baseline, program, lambda: judge.source))
     return evidence
 
 

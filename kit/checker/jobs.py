@@ -27,6 +27,7 @@ from kit.model.findings import BrokenPromise, EarlyReads
 from kit.model.graph import Memory, NodeResults
 from kit.model.program import Steps
 from kit.model.reasons import Problem
+from kit.model.variant import LongRuns, Variant
 from kit.trace.record import Cache, Traffic
 
 T = TypeVar("T")
@@ -66,6 +67,21 @@ class Screen(Job[tuple[str, ...]]):
         from kit.checker.screen import screen
 
         return screen(experiment, baseline, self.steps, self.edges)
+
+
+@dataclass(frozen=True)
+class ScreenSizes(Job[LongRuns]):
+    """Runs the program after some steps at the longest affordable of some ever longer sizes."""
+
+    steps: Steps
+    ladder: tuple[Variant, ...]
+    traces: bool  # in place of runs, since those need an emulator
+
+    def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[LongRuns]:
+        from kit.checker.long_runs import screen_sizes
+
+        ladder = [dict(each.sizes) for each in self.ladder]
+        return screen_sizes(experiment, baseline, self.steps, ladder, self.traces)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ These sets are run and thrown away, with no trace and no float64 check. So a dif
 suspicion, and the usual pipeline then judges the sets on which there was one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -50,10 +50,7 @@ class _Screen:
         self.setup = setup = baseline.setup
         self.expectations = baseline.expectations
         source = source_with_loops(setup)
-        if self.expectations.is_traced or _shows_all_accesses(source, setup):
-            self.roles = scalars.roles(source.outline(), setup)
-        else:
-            self.roles = scalars.untraced_roles(source, setup)
+        self.roles = roles(baseline, source)
         self.source = source.with_required_passes() or source
         self.program = build(setup, steps)
         self.source.compile()
@@ -69,7 +66,7 @@ class _Screen:
         *_, last = expectations.sets.values()
         chosen = self.setup.generated - expectations.uninitialised
         given = {name: values for name, values in last.arrays.items() if name not in chosen}
-        limits = _integer_limits(expectations)
+        limits = integer_limits(expectations)
         every = screened.for_program(self.setup, given, expectations.constants, edges)
         return [replace(recipe, limits=limits) for recipe in every]
 
@@ -81,18 +78,28 @@ class _Screen:
             heartbeat()
             if old.died or old.overrun:
                 continue  # the source cannot take these values
-            is_changed = new.died or new.overrun or _differ(old.outputs, new.outputs, arrays)
+            is_changed = (
+                new.died or new.overrun or _differ_roughly(old.outputs, new.outputs, arrays)
+            )
             if is_changed or self._is_unexpected(recipe, arrays, old):
                 yield recipe.name
 
     def _is_unexpected(self, recipe: Recipe, arrays: dict[str, Array], source: Run) -> bool:
         """Whether the source's run differs from `reference()`, or from a model's runtimes."""
         if self.reference and not recipe.ranges & {Range.NAN, Range.OFFSET}:
-            return _differ(self.reference.evaluate(arrays) or {}, source.outputs, arrays)
+            return _differ_roughly(self.reference.evaluate(arrays) or {}, source.outputs, arrays)
         if self.runtimes:
             input_set = recipe.input_set(arrays, self.setup.generated)
             return bool(self.runtimes.check(input_set, self.setup).nodes.first)
         return False
+
+
+def roles(baseline: Baseline, source: Build) -> dict[str, scalars.Role]:
+    """Returns the role of each scalar that the kit may vary, and of each array of lengths."""
+    setup = baseline.setup
+    if baseline.expectations.is_traced or _shows_all_accesses(source, setup):
+        return scalars.roles(source.outline(), setup)
+    return scalars.untraced_roles(source, setup)
 
 
 def _shows_all_accesses(source: Build, setup: Setup) -> bool:
@@ -102,7 +109,7 @@ def _shows_all_accesses(source: Build, setup: Setup) -> bool:
     return False
 
 
-def _integer_limits(expectations: Expectations) -> dict[str, tuple[int, int]]:
+def integer_limits(expectations: Expectations) -> dict[str, tuple[int, int]]:
     """Returns the range that each narrow input kept to in the baseline, as an index must."""
     sets = list(expectations.sets.values())
     limits = {}
@@ -124,18 +131,19 @@ def _runs(executable: Executable, sets: Sequence[Arrays]) -> list[Run]:
     return runs
 
 
-def _differ(expected: Arrays, got: Arrays, inputs: Arrays) -> bool:
+def _differ_roughly(expected: Arrays, got: Arrays, inputs: Arrays) -> bool:
     """Whether some cell differs by more than plain rounding."""
+    return differ(expected, got, lambda x: rough_tolerance(x, likely_sum_limit(inputs.values())))
+
+
+def differ(expected: Arrays, got: Arrays, tolerance: Callable[[Array], Array]) -> bool:
+    """Whether some cell differs by more than the `tolerance` for the values expected."""
     for name, values in expected.items():
         if name not in got or got[name].size != values.size:
             return True
         if got[name] is values:  # an input that neither has changed
             continue
         other = got[name].reshape(values.shape)
-        if agree(values, other).all():
-            continue
-        if not agree(
-            values, other, rough_tolerance(values, likely_sum_limit(inputs.values()))
-        ).all():
+        if not agree(values, other).all() and not agree(values, other, tolerance(values)).all():
             return True
     return False

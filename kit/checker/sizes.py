@@ -1,14 +1,13 @@
 """Chooses the values at which to try a program's symbolic sizes."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import combinations, pairwise, product
 from math import inf, prod
 
 from kit.model.baseline import Setup
+from kit.model.variant import Sizes
 
-Sizes = dict[str, int]
 Groups = Sequence[Sequence[str]]  # the names in one group must be equal
-MARGIN = 1.25  # a size that should reach some bound is made this many times larger
 ROUND = (16, 48)  # for a source that needs a multiple of its tile, or room for its window
 _PRIMES = (5, 7, 3, 11, 13, 17, 19, 23)
 _PAST_A_BYTE = 263  # a prime, and too large for an index of 8 bits
@@ -19,13 +18,16 @@ _LARGEST_GRID = 1 << 18
 _LARGEST_TILE = 4096
 _LARGEST_CHUNK = 1 << 17  # a larger tile, which only one size at a time goes past
 _LARGEST_THRESHOLD = 1 << 22  # a size from which a program may take a path of its own
-MOST_GROUPS = 8  # that are made 1, or large, one at a time
+_MOST_GROUPS = 8  # that are made 1, or large, one at a time
 _MOST_PAIRED = 6  # groups, of which each two are once large together
 _MOST_LIMITS = 8
 _MOST_SWITCHES = 2
 _ALIGNED = 64  # a multiple of most vectors and tiles
 _ROUND_BASE = 8  # the other sizes, while one is in a ratio to them
 _FEW_GROUPS = 4  # with more, the others are 2 while one is large
+_MOST_LONG = 3  # groups that are long together
+# Odd, so that a multiple of a size is divisible as that size is. Each is about √2 times the last.
+_FACTORS = (1, 3, *(base * 2**power + 1 for power in range(1, 23) for base in (2, 3)))
 
 
 def current(setup: Setup) -> Sizes:
@@ -51,12 +53,17 @@ def empty(groups: Groups) -> Iterator[Sizes]:
         yield _assigned(groups, _PRIMES) | dict.fromkeys(group, 0)
 
 
-def groups_of(sizes: Mapping[str, int]) -> Groups:
+def groups_of(sizes: Mapping[str, Hashable]) -> Groups:
     """Returns the names that have equal values. A source that needed that needs it again."""
-    groups: dict[int, list[str]] = {}
+    groups: dict[Hashable, list[str]] = {}
     for name, value in sizes.items():
         groups.setdefault(value, []).append(name)
     return list(groups.values())
+
+
+def always_equal(tried: Sequence[Sizes]) -> Groups:
+    """Returns the names that have equal values in each of several choices of sizes."""
+    return groups_of({name: tuple(each[name] for each in tried) for name in tried[0]})
 
 
 def candidates(
@@ -97,7 +104,7 @@ def candidates(
     if chosen != small_tiles:  # two go past it together, as the two sequences of an attention do
         for first, second in combinations(groups[-_MOST_PAIRED:], 2):
             yield small | dict.fromkeys([*first, *second], chosen[-1] + 3)
-    for group in groups[:MOST_GROUPS]:
+    for group in groups[:_MOST_GROUPS]:
         for value in singled_out:
             if value <= _LARGEST_TILE:
                 yield small | dict.fromkeys(group, value)
@@ -157,10 +164,25 @@ def between_limits(groups: Groups, limits: Collection[int], tried: Sequence[Size
     found = []
     for low, high in pairwise([*chosen, inf]):
         value = int(min(low + 3, high))  # which leaves a few cells past the limit
-        for group in groups[:MOST_GROUPS]:
+        for group in groups[:_MOST_GROUPS]:
             if not any(value <= each[group[0]] <= high for each in tried):
                 found.append(_beside_a_large_one(groups) | dict.fromkeys(group, value))
     return found
+
+
+def ladders(groups: Groups, sound: Sequence[Sizes]) -> Iterator[list[Sizes]]:
+    """Yields lists of ever longer sizes: for each group by itself, and for a few together.
+
+    They are multiples of the longest of the `sound` sizes, at which the source has a meaning.
+    """
+    alone = [(group,) for group in groups[:_MOST_GROUPS]]
+    last = groups[-_MOST_LONG:]
+    together = [each for count in range(2, _MOST_LONG + 1) for each in combinations(last, count)]
+    for chosen in alone + together:
+        names = [name for group in chosen for name in group]
+        longest = {name: max(each[name] for each in sound) for name in names}
+        others = next(each for each in sound if each[names[0]] == longest[names[0]])
+        yield [others | {k: x * factor for k, x in longest.items()} for factor in _FACTORS]
 
 
 def is_affordable(sizes: Sizes, setup: Setup) -> bool:

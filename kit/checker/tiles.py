@@ -3,27 +3,25 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from math import ceil
+
+import numpy as np
 
 from kit.backends.base import Build, Unrunnable
+from kit.checker.addresses import AddressTracer
 from kit.checker.inputs import scalars
 from kit.checker.inputs.scalars import Role
-from kit.checker.sizes import MARGIN
-from kit.model.baseline import Setup
+from kit.model.baseline import Baseline, Setup
+from kit.model.budget import LONGEST_TRACE
 from kit.model.variant import SizeHints
-from kit.nest import data_use, extents, headroom, index_use, opaque, thresholds
-from kit.nest.formulas import formulas
+from kit.nest import data_use, extents, index_use, opaque, thresholds
 from kit.nest.intervals import accesses, with_scalars
-from kit.nest.language import Body, Unsupported
+from kit.nest.language import Unsupported
 
 _MOST_TILES = 4
 _LONGEST_UNROLLING = 64
 _SHORT_OFFSET = 128  # a smaller offset needs no size of its own, since 263 is always tried
 _LARGEST_GUESS = 8192  # a larger constant is a limit only if an index is compared with it
-_LONG_LOOPS = (131_075, 8_195, 2_051)  # the first that stays within _MOST_ACCESSES is tried
-_MOST_ACCESSES = 1 << 25
-_SOME_TURNS = 1000  # at which the growth of an index is measured
-_MOST_TURNS = 1 << 23
+_LONG_COUNTS = (2_051, 16_387, 131_075, 1_048_579, 8_388_611)  # of the turns of a loop
 _SHORT_INTEGER = re.compile(r"(int|i)16\b")
 _WHOLE_NUMBER = re.compile(r"(?<![\w#.%])\d+(?![\w.])")
 
@@ -39,41 +37,14 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
     limits: set[int] = set()
     switches: set[int] = set()
     ratios: set[int] = set()
-    builds_up = False
     if setup.budget.reads_outlines:
         limits = _limits(setup, source()) | _limits(setup, program) | _new_ranges(source(), program)
-        try:
+        with suppress(Unsupported, Unrunnable):
             before, after = source().outline(), program.outline()
             switches = index_use.switches(before) | index_use.switches(after)
             values = {int(setup.options[name]) for name in setup.symbols}
             ratios = index_use.ratios(before, values) | index_use.ratios(after, values)
-            builds_up = _may_build_up(before, after)
-        except (Unsupported, Unrunnable):
-            builds_up = source().text() != program.text() and not _has_halves(setup)
-    return SizeHints(
-        frozenset(tiles), frozenset(limits), frozenset(switches), frozenset(ratios), builds_up
-    )
-
-
-def find_shares(setup: Setup, program: Build, source: Callable[[], Build]) -> tuple[float, ...]:
-    """Returns how near each index comes to an overflow, or to the constant that it is tested for.
-
-    See nest/headroom.py. An overflow that the source has too is left out, and has the share 0.
-    """
-    if not setup.symbols or not setup.budget.reads_outlines:
-        return ()
-    with suppress(Unsupported, Unrunnable):
-        before, after = source().outline(), program.outline()
-        signed = _new_shares(before, after)
-        unsigned = [share / 2 for share in signed]  # in MLIR, no type says which an integer is
-        return (*headroom.of_tests(before), *headroom.of_tests(after), *signed, *unsigned)
-    return ()
-
-
-def _new_shares(source: Body, compiled: Body) -> list[float]:
-    """Returns how near the compiled program's indices come to an overflow that is new."""
-    old = set(headroom.of_types(source))
-    return [0 if share in old else share for share in headroom.of_types(compiled)]
+    return SizeHints(frozenset(tiles), frozenset(limits), frozenset(switches), frozenset(ratios))
 
 
 def _limits(setup: Setup, build: Build) -> set[int]:
@@ -95,27 +66,6 @@ def _limits(setup: Setup, build: Build) -> set[int]:
     return certain | {int(x) for x in magnitudes if x.is_integer() and x <= _LARGEST_GUESS}
 
 
-def _may_build_up(source: Body, compiled: Body) -> bool:
-    """Whether the steps could have made an error that grows along a loop.
-
-    They could if they change the types of the floats. They could also if they change a formula,
-    in a program that has a running value or makes a float of an index.
-    """
-    if data_use.computes_in_float16(source):  # its own sums would stop growing long before
-        return False
-    if data_use.float_types(source) != data_use.float_types(compiled):
-        return True
-    if index_use.makes_float(source) != index_use.makes_float(compiled):
-        return True
-    grows = any(data_use.accumulates(x) or index_use.makes_float(x) for x in (source, compiled))
-    may_hide_a_sum = opaque.has_effects(source) != opaque.has_effects(compiled)
-    return may_hide_a_sum or (grows and formulas(source) != formulas(compiled))
-
-
-def _has_halves(setup: Setup) -> bool:
-    return any(each.dtype == "float16" for each in setup.plan.parameters)
-
-
 def _new_ranges(source: Build, program: Build) -> set[int]:
     """Returns the count at which float16 runs out, if only the compiled program uses that."""
     with suppress(Unsupported, Unrunnable):
@@ -126,12 +76,13 @@ def _new_ranges(source: Build, program: Build) -> set[int]:
     return set()
 
 
-def find_edges(setup: Setup, program: Build, source: Callable[[], Build]) -> tuple[int, ...]:
+def find_edges(baseline: Baseline, program: Build, source: Callable[[], Build]) -> tuple[int, ...]:
     """Returns 0, and the indices on both sides of the end of a program's first tiles.
 
     Long values for a scalar that counts a loop come last.
     It returns none unless the values of the inputs decide what the program does at an index.
     """
+    setup = baseline.setup
     if not setup.varies() or not _depends_on_values(setup, program):
         return ()
     longest = max((size for each in setup.plan.parameters for size in each.shape), default=0)
@@ -143,36 +94,34 @@ def find_edges(setup: Setup, program: Build, source: Callable[[], Build]) -> tup
         limits = set()
         if setup.budget.reads_outlines:
             limits = _limits(setup, program) | _new_ranges(source(), program)
-            long_loop = _long_loop(setup, source(), program)
+            long_loop = _long_counts(baseline, source())
         beyond = sorted(x for x in cuts | limits if longest <= x <= _LARGEST_GUESS)
     tiles = sorted(tile for tile in cuts if 1 < tile < longest)
     chosen = [*tiles[-_MOST_TILES:], *beyond[-_MOST_TILES:]]
     return (0, *(edge for tile in chosen for edge in (tile - 1, tile)), *long_loop)
 
 
-def _long_loop(setup: Setup, source: Build, program: Build) -> list[int]:
-    """Returns values for the scalars that count a loop's turns, as growth.py does for sizes."""
+def _long_counts(baseline: Baseline, source: Build) -> list[int]:
+    """Returns long values for the scalars that count a loop's turns, if no array limits them."""
+    setup = baseline.setup
     try:
-        before, after = source.outline(), program.outline()
+        outline = source.outline()
     except (Unsupported, Unrunnable):
         return []
-    counts = extents.lengths(before) & {x.name for x in setup.plan.parameters if x.is_free_scalar}
-    if not counts:
+    lengths = extents.lengths(outline)
+    counts = [x for x in setup.plan.parameters if x.is_free_scalar and x.name in lengths]
+    tracer = AddressTracer.of(source.outline, setup, is_source=True) if counts else None
+    if not tracer or not setup.budget.is_first:
         return []
 
-    def at(turns: int, outline: Body) -> Body:
-        return with_scalars(outline, dict.fromkeys(counts, turns))
-
     def is_affordable(turns: int) -> bool:
-        return accesses(at(turns, before)) <= _MOST_ACCESSES
+        long_loop = with_scalars(outline, {x.name: turns for x in counts})
+        return accesses(long_loop) <= LONGEST_TRACE.accesses
 
-    found = list(filter(is_affordable, _LONG_LOOPS))[:1] if _may_build_up(before, after) else []
-    shares = _new_shares(at(_SOME_TURNS, before), at(_SOME_TURNS, after))
-    overflows = (ceil(MARGIN * _SOME_TURNS / share) for share in shares if share)
-    found += sorted(turns for turns in overflows if turns > _SOME_TURNS and is_affordable(turns))[
-        :1
-    ]
-    return [turns for turns in found if turns <= _MOST_TURNS]
+    found = list(filter(is_affordable, _LONG_COUNTS))
+    first = next(iter(baseline.expectations.sets.values()))
+    arrays = first.arrays | {x.name: np.array(_LONG_COUNTS[0]).astype(x.dtype) for x in counts}
+    return found if found and not tracer.trace(arrays).faults else []
 
 
 def _depends_on_values(setup: Setup, program: Build) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from math import prod
 
-from kit.checker import growth, sizes
+from kit.checker import sizes
 from kit.checker.diagnosis import Diagnosis, judged, steps_without
 from kit.checker.investigation import Investigation
-from kit.checker.jobs import Examine, Screen
-from kit.checker.sizes import Groups, Sizes
+from kit.checker.jobs import Examine, Screen, ScreenSizes
+from kit.checker.sizes import Groups
 from kit.errors import KitError
 from kit.model.evidence import Method, Verdict
 from kit.model.program import Steps
@@ -21,7 +21,7 @@ from kit.model.reasons import (
     ReportNotCovered,
     RoundingTooLarge,
 )
-from kit.model.variant import Aim, Variant
+from kit.model.variant import Aim, LongRuns, Sizes, Variant
 from kit.sandbox.pool import together
 
 _MOST_ROUNDS = 3  # further baselines, for the sets that screening finds suspicious
@@ -67,7 +67,32 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
-    return first if is_wrong else _combined(first, others)
+    if is_wrong:
+        return first
+    long_runs = _long_runs(first, others)
+    suspects = [each for found in long_runs for each in found.suspects]
+    with closing(_at_each(first, steps, suspects)) as diagnoses:
+        for other in filter(None, diagnoses):
+            if other.verdict == Verdict.MISCOMPILED:
+                return other
+            others.append(other)
+    return _combined(first, others, [found.longest for found in long_runs if found.longest])
+
+
+def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
+    """Screens a program at long sizes, given its diagnoses at the usual ones."""
+    if len(first.steps) <= first.plan.is_imported:  # it would be compared with itself
+        return []
+    right = [x for x in (first, *others) if x.verdict == Verdict.RIGHT]
+    sound = [each for x in right if _cells(each := sizes.current(x.setup))]
+    ran = first.evidence.ran
+    jobs = []
+    for ladder in sizes.ladders(sizes.always_equal(sound), sound):
+        bounded = (sizes.within(each, first.plan.size_bounds) for each in ladder)
+        rungs = tuple(dict.fromkeys(Variant(tuple(each.items())) for each in bounded))
+        if len(rungs) > 1:
+            jobs.append(ScreenSizes(first.asked, rungs, traces=not ran or bool(ran.emulator)))
+    return list(together(partial(first.investigation.answer, job, LongRuns()) for job in jobs))
 
 
 def _may_need_other_sizes(diagnosis: Diagnosis) -> bool:
@@ -134,7 +159,7 @@ def _judged_as(investigation: Investigation, variant: Variant, steps: Steps) -> 
 def _at_other_sizes(
     first: Diagnosis, steps: Steps, only_smaller: bool
 ) -> Generator[Diagnosis, None, None]:
-    """Yields a diagnosis for each of the other sizes, the usual ones before the long ones."""
+    """Yields a diagnosis for each of the other usual sizes."""
     now = sizes.current(first.setup)
     # Where the source needs two sizes to be equal, its baseline makes them so.
     groups = sizes.groups_of(now)
@@ -155,21 +180,14 @@ def _at_other_sizes(
 def _in_groups(
     first: Diagnosis, steps: Steps, groups: Groups, only_smaller: bool
 ) -> Generator[Diagnosis, None, None]:
-    """Yields the diagnoses at the usual sizes and then at the long ones, for one grouping."""
+    """Yields the diagnoses at the usual sizes, for one grouping."""
     wanted = _usual_sizes(first, groups)
     if only_smaller:
         now, bounds = sizes.current(first.setup), first.plan.size_bounds
         wanted = [each for each in wanted if _order(sizes.within(each, bounds)) < _order(now)]
-    right = [first]
-    with closing(_at_each(first, steps, wanted)) as results:
-        for found in filter(None, results):
-            if found.verdict == Verdict.RIGHT and _cells(sizes.current(found.setup)):
-                right.append(found)
-            yield found
-    if not only_smaller:
-        long = growth.long_sizes(groups, right, first.evidence.size_hints.builds_up)
-        with closing(_at_each(first, steps, long)) as results:
-            yield from filter(None, results)
+    affordable = (each for each in wanted if sizes.is_affordable(each, first.setup))
+    with closing(_at_each(first, steps, affordable)) as results:
+        yield from filter(None, results)
 
 
 def _usual_sizes(first: Diagnosis, groups: Groups) -> list[Sizes]:
@@ -189,14 +207,10 @@ def _usual_sizes(first: Diagnosis, groups: Groups) -> list[Sizes]:
 def _at_each(
     first: Diagnosis, steps: Steps, choices: Iterable[Sizes]
 ) -> Generator[Diagnosis | None, None, None]:
-    """Judges the steps at each new and affordable choice of sizes, in their `_order`."""
+    """Judges the steps at each new choice of sizes, in their `_order`."""
     now = sizes.current(first.setup)
     every = (sizes.within(each, first.plan.size_bounds) for each in choices)
-    distinct = {
-        tuple(each[name] for name in now): each
-        for each in every
-        if each != now and sizes.is_affordable(each, first.setup)
-    }
+    distinct = {tuple(each[name] for name in now): each for each in every if each != now}
     ordered = sorted(distinct.values(), key=_order)
     return together(partial(_at, first, steps, each) for each in ordered)
 
@@ -225,8 +239,13 @@ def _order(values: Sizes) -> tuple[bool, int]:
     return not _cells(values), _cells(values)
 
 
-def _combined(first: Diagnosis, others: Sequence[Diagnosis]) -> Diagnosis:
-    """Returns the diagnosis of a program that is right at its first size, and at none is wrong."""
+def _combined(
+    first: Diagnosis, others: Sequence[Diagnosis], screened: Sequence[Sizes]
+) -> Diagnosis:
+    """Returns the diagnosis of a program that is right at its first size, and at none is wrong.
+
+    At the `screened` sizes, plain runs of it and of its source agree.
+    """
     right = [other for other in others if other.verdict == Verdict.RIGHT]
     for other in others:
         if other.reason in _DISPUTES or isinstance(other.reason, RoundingTooLarge):
@@ -245,6 +264,7 @@ def _combined(first: Diagnosis, others: Sequence[Diagnosis]) -> Diagnosis:
         first,
         evidence=replace(first.evidence, compared=compared),
         sizes_tried=tuple(ordered),
+        sizes_screened=tuple(each for each in screened if each not in ordered),
         sizes_left_out=tuple(each for each in left_out if each not in ordered and _cells(each)),
     )
 

@@ -28,6 +28,20 @@ _SHARE_AT_OTHER_SIZES = 16  # each of the extra sizes gets this many times less 
 _FEW_CANDIDATES = 16  # steps or nodes, which can be tried one by one
 
 
+@dataclass(frozen=True)
+class Allowance:
+    """The most that a program may take in one of the runs at long sizes."""
+
+    length: int  # of any symbolic size
+    cells: int
+    accesses: int
+
+
+MODERATE_RUN = Allowance(140_000, 1 << 21, 1 << 24)  # which several sets can have, and a trace
+LONGEST_RUN = Allowance(9_000_000, 10_000_000, 1 << 28)
+LONGEST_TRACE = Allowance(9_000_000, 10_000_000, 1 << 25)
+
+
 class Tracing(Enum):
     """How much of a program the tracer follows."""
 

@@ -152,7 +152,6 @@ class Evidence:
     aim: Aim | None = None
     edges: tuple[int, ...] = ()  # of its tiles, if the program tests its data or takes a length
     size_hints: SizeHints = field(default_factory=SizeHints)
-    shares: tuple[float, ...] = ()  # how near its indices come to their bounds; see find_shares
 
     @property
     def traced(self) -> Traced | None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+Sizes = dict[str, int]  # a value for each symbolic size
+
 
 @dataclass(frozen=True)
 class Aim:
@@ -31,4 +33,11 @@ class SizeHints:
     limits: frozenset[int] = frozenset()  # past which it may do something new
     switches: frozenset[int] = frozenset()  # with which it compares a size, to choose a path
     ratios: frozenset[int] = frozenset()  # in tests between two sizes, such as `m == 4 * n`
-    builds_up: bool = False  # its steps may have made an error that grows along a loop
+
+
+@dataclass(frozen=True)
+class LongRuns:
+    """What plain runs of the source and the compiled program have shown at long sizes."""
+
+    suspects: tuple[Sizes, ...] = ()  # at which they differ enough to deserve a baseline
+    longest: Sizes | None = None  # at which they agree

@@ -89,11 +89,6 @@ def _tests_of_sizes(nest: n.Body) -> Iterator[n.Op]:
             yield test
 
 
-def makes_float(nest: n.Body) -> bool:
-    """Whether it casts an index to a float, which then loses more the longer the loop is."""
-    return any("float" in cast.dtype for cast in on_indices(nest, ["cast"]))
-
-
 def offsets(nest: n.Body) -> set[int]:
     """Returns the integers that it adds or subtracts, and those at which its loops start."""
     sides: list[n.Expr] = []

@@ -109,6 +109,9 @@ def account(diagnosis: Diagnosis, naming: Naming = by_name) -> Account:
         what.append("The compiler took every step, and did not crash.")
     if diagnosis.sizes_tried:
         what.append(f"It is right at {places.sizes(diagnosis.sizes_tried)}.")
+    if diagnosis.sizes_screened:
+        screened = places.sizes(diagnosis.sizes_screened)
+        what.append(f"A quick run also agrees with the source at {screened}.")
     if evidence.ran and evidence.ran.is_second_call:
         what.append("The first call is right, and this is the second.")
     if mistake := mistakes.mistake(diagnosis):

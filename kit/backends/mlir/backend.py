@@ -310,9 +310,6 @@ class Build(base.Build):
         parsed = ir.parse(opt.with_named_kinds(self.payload.toolchain, module, *self.payload.flags))
         return parsed, translate(parsed, self.plan)
 
-    def nest(self) -> Body:
-        return opaque.as_nest(self.outline())
-
     def outline(self) -> Body:
         _, outline = self.traced
         return outline

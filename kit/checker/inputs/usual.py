@@ -69,6 +69,12 @@ def other_kinds(setup: Setup, constants: Sequence[float]) -> list[Kind]:
         # TVM imports a layer norm as a one-pass variance, which fails on such values.
         # Every model with a layer norm would be accused.
         found.remove(kinds.OFFSET)
+    return suitable(setup, found)
+
+
+def suitable(setup: Setup, candidates: Sequence[Kind]) -> list[Kind]:
+    """Returns those kinds that have values for a program's types."""
+    plan = setup.plan
     dtypes = [np.dtype(p.dtype) for p in plan.parameters if p.name in setup.generated]
 
     # An empty sum that is regrouped may start from 0 in the place of −0.
@@ -80,7 +86,7 @@ def other_kinds(setup: Setup, constants: Sequence[float]) -> list[Kind]:
         needed = 2 if kind.opposite else 1  # parameters
         return sum(map(kind.is_for, dtypes)) >= needed
 
-    return list(filter(suits, found))
+    return list(filter(suits, candidates))
 
 
 def _grouped(

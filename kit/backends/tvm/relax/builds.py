@@ -199,7 +199,7 @@ class Model(base.Build):
     def text(self) -> str:
         return "\n".join(node.text for node in self.plan.nodes)
 
-    def nest(self) -> Body:
+    def outline(self) -> Body:
         raise Unsupported("a model, whose nodes have no loops until they are imported")
 
     def memory(self) -> Any:

@@ -23,7 +23,6 @@ from kit.floats.evaluator import WidenConstant
 from kit.model.graph import Memory
 from kit.model.program import Plan, Run
 from kit.model.script import Option, Script
-from kit.nest import opaque
 from kit.nest.language import Array, Body, Unsupported
 from kit.sandbox import standby
 
@@ -218,9 +217,6 @@ class Stage(base.Stage, base.Executable):
 
     def memory(self) -> Memory:
         return self._calls.memory()
-
-    def nest(self) -> Body:
-        return opaque.as_nest(self._outline)
 
     def outline(self) -> Body:
         return self._outline

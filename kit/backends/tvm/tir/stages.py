@@ -15,7 +15,6 @@ from kit.backends.tvm.tir import steps
 from kit.backends.tvm.tir.translate import translate
 from kit.model.program import Plan
 from kit.model.script import Option, Script
-from kit.nest import opaque
 from kit.nest.language import Body, Unsupported
 from kit.sandbox import Limits
 
@@ -59,9 +58,6 @@ class Stage(base.Stage):
         if len(self.module.functions) == 1:
             return str(self.module[self.payload.entry].script())
         return str(self.module.script())
-
-    def nest(self) -> Body:
-        return opaque.as_nest(self._outline)
 
     def outline(self) -> Body:
         return self._outline

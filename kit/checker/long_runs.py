@@ -1,0 +1,211 @@
+"""Runs a program and its source at the longest sizes that the kit can afford.
+
+Some mistakes need a long loop: a rounding error that builds up, an index that overflows its type,
+or a test that goes the other way only for a large index. Most of them stay once they have begun,
+so the longest size shows them, whatever their cause. As in screen.py, a difference is only a
+suspicion, which the usual pipeline then judges.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from math import prod
+
+from kit.backends.base import Build, Refused, Unrunnable
+from kit.checker import screen
+from kit.checker.evaluators import RunEvaluator, TraceEvaluator
+from kit.checker.inputs import kinds, usual
+from kit.checker.inputs.recipes import Recipe
+from kit.checker.setup import Planner, build, source_with_loops
+from kit.errors import KitError
+from kit.floats import measures
+from kit.floats.evaluator import Arrays, Evaluator
+from kit.model import budget
+from kit.model.baseline import Baseline, Setup
+from kit.model.comparison import is_float
+from kit.model.experiment import Experiment
+from kit.model.program import Steps
+from kit.model.variant import LongRuns, Sizes, Variant
+from kit.nest import extents
+from kit.nest.intervals import accesses
+from kit.nest.language import Array, Body, Unsupported
+from kit.nest.threads import split
+from kit.sandbox.messages import heartbeat
+from kit.search import Order, first_bad
+
+# Besides the first kind: peaks at the ends of each axis, and sums that grow as fast as they can.
+_MORE_KINDS = (kinds.LARGE, kinds.TENTHS, kinds.HIGHEST, kinds.LEVEL)
+_STRIDE = 4  # rungs at a time, where the work cannot be counted; that is about a factor of 4
+_MOST_SECONDS = 1.5  # by which such a rung may be slower than the first, if another is to follow
+_UNUSABLE = (KitError, Refused, Unrunnable, Unsupported, MemoryError)
+
+
+class _Gap(Enum):
+    """How far the compiled program's outputs are from the source's."""
+
+    NONE = auto()  # at most a few roundings
+    DRIFT = auto()  # no more than a long sum may lose
+    LARGE = auto()
+    UNKNOWN = auto()  # the source cannot be run at these sizes
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """The source and the compiled program at one choice of sizes."""
+
+    setup: Setup
+    given: Arrays  # the user's own inputs
+    builds: tuple[Build, Build]
+
+    def outlines(self) -> list[Body]:
+        """Returns both outlines, or none if they cannot be had."""
+        with suppress(Unsupported, Unrunnable):
+            if self.setup.budget.reads_outlines:
+                return [split(each.outline()) for each in self.builds]
+        return []
+
+    def fits(self, allowance: budget.Allowance) -> bool:
+        plan = self.setup.plan
+        cells = plan.inner_cells + sum(prod(each.shape) for each in plan.parameters)
+        longest = max(int(self.setup.options[name]) for name in self.setup.symbols)
+        if longest > allowance.length or cells > allowance.cells:
+            return False
+        work = max(map(accesses, self.outlines()), default=self.setup.budget.accesses)
+        return work <= allowance.accesses
+
+
+def screen_sizes(
+    experiment: Experiment, baseline: Baseline, steps: Steps, ladder: Sequence[Sizes], traces: bool
+) -> Iterator[LongRuns]:
+    """Yields what the runs have shown so far. The *rungs* of `ladder` are ever longer sizes.
+
+    With `traces`, traces take the place of runs.
+    """
+    rungs = _Rungs(experiment, baseline, steps, ladder, traces)
+    found = LongRuns()
+    for rung in rungs.to_try():
+        suspects = list(found.suspects)
+        if not rungs.agrees(rung):
+            first = first_bad(rung + 1, lambda k: not rungs.agrees(k), Order.BISECT) or 0
+            suspects += [ladder[first]] if rungs.gap(first) == _Gap.LARGE else []
+        # Only the float64 check can tell whether a drift is too much, and it needs a long sum.
+        if rung == rungs.moderate and rungs.gap(rung) in (_Gap.DRIFT, _Gap.LARGE):
+            suspects.append(ladder[rung])
+        found = LongRuns(tuple(suspects), ladder[rung] if rungs.agrees(rung) else found.longest)
+        yield found
+        if not rungs.agrees(rung):
+            return
+
+
+class _Rungs:
+    """Compares the source and the compiled program at the rungs of a ladder, once at each."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        baseline: Baseline,
+        steps: Steps,
+        ladder: Sequence[Sizes],
+        traces: bool,
+    ) -> None:
+        self.planner = Planner(experiment, baseline.setup, Variant(tuple(ladder[0].items())))
+        self.steps = steps
+        self.ladder = ladder
+        self.traces = traces
+        self.limits = screen.integer_limits(baseline.expectations)
+        self.roles = screen.roles(baseline, source_with_loops(baseline.setup))
+        self.pair = cache(self._pair)
+        self.gap = cache(self._gap)
+        self.moderate = self._last_within(budget.MODERATE_RUN)
+
+    def to_try(self) -> Iterator[int]:
+        """Yields the moderate rung and the longest one, as far as they are affordable.
+
+        If the work cannot be counted, it climbs towards them for as long as the runs are quick.
+        """
+        longest = self._last_within(budget.LONGEST_TRACE if self.traces else budget.LONGEST_RUN)
+        if longest < 0:
+            return
+        chosen = {self.moderate, longest} - {-1}
+        outlines = self.pair(longest).outlines()
+        if outlines and not any(map(extents.has_open_length, outlines)):
+            yield from sorted(chosen)
+            return
+        durations = []
+        for rung in sorted(chosen.union(range(0, longest, _STRIDE))):
+            start = time.monotonic()
+            yield rung
+            durations.append(time.monotonic() - start)
+            if durations[-1] > durations[0] + _MOST_SECONDS:
+                return
+
+    def agrees(self, rung: int) -> bool:
+        return self.gap(rung) in (_Gap.NONE, _Gap.DRIFT)
+
+    def _pair(self, rung: int) -> _Pair:
+        heartbeat()
+        setup, given = self.planner.setup(self.ladder[rung])
+        return _Pair(setup, given, (source_with_loops(setup), build(setup, self.steps)))
+
+    def _last_within(self, allowance: budget.Allowance) -> int:
+        """Returns the last rung that fits an allowance, or −1."""
+
+        def is_beyond(rung: int) -> bool:
+            with suppress(*_UNUSABLE):
+                return not self.pair(rung).fits(allowance)
+            return True
+
+        first = first_bad(len(self.ladder), is_beyond, Order.BISECT)
+        return (len(self.ladder) if first is None else first) - 1
+
+    def _gap(self, rung: int) -> _Gap:
+        """Returns the largest gap on any set that the source can take."""
+        heartbeat("trying long sizes")
+        gaps = set()
+        with suppress(*_UNUSABLE):
+            pair = self.pair(rung)
+            source, compiled = self._evaluators(*pair.builds)
+            for recipe in self._recipes(rung):
+                arrays = recipe.arrays(pair.setup, self.roles)
+                if expected := source.evaluate(arrays):
+                    gaps.add(_gap_between(expected, compiled.evaluate(arrays), arrays))
+        return next(
+            (gap for gap in (_Gap.LARGE, _Gap.DRIFT, _Gap.NONE) if gap in gaps), _Gap.UNKNOWN
+        )
+
+    def _evaluators(self, source: Build, compiled: Build) -> list[Evaluator]:
+        setup = self.planner.empty
+        if self.traces:
+            return [TraceEvaluator(nest, setup) for nest in (source.nest(), compiled.final_nest())]
+        compiled.compile()
+        return [RunEvaluator(source.with_required_passes() or source), RunEvaluator(compiled)]
+
+    def _recipes(self, rung: int) -> list[Recipe]:
+        """Returns the sets to run. Beyond the moderate rung, only one is affordable."""
+        pair = self.pair(rung)
+        chosen = [usual.first_kind(pair.setup)]
+        if rung <= self.moderate:
+            chosen += usual.suitable(pair.setup, _MORE_KINDS)
+        return [Recipe((kind,), pair.given, self.limits, keeps_options=True) for kind in chosen]
+
+
+def _gap_between(expected: Arrays, got: Arrays | None, inputs: Arrays) -> _Gap:
+    """Returns how far some outputs are from those expected. A run that died has none."""
+    if got is None:
+        return _Gap.LARGE
+
+    def few_roundings(values: Array) -> Array:
+        share = measures.roundings(values.dtype) * measures.epsilon(values.dtype)
+        return share * measures.scale(values)
+
+    def drift(values: Array) -> Array:
+        terms = max((each.size for each in inputs.values()), default=0)
+        lost = 2 * measures.serial_drift(terms) * measures.scale(values) * is_float(values)
+        return measures.rough_tolerance(values) + lost
+
+    if not screen.differ(expected, got, few_roundings):
+        return _Gap.NONE
+    return _Gap.LARGE if screen.differ(expected, got, drift) else _Gap.DRIFT
