@@ -1,5 +1,6 @@
 """The pictures of what a right step does: its order, windows of long traces, and animations."""
 
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,7 +13,7 @@ import kit
 from kit.model.evidence import StageId
 from kit.nest.printer import Row
 from kit.views.draw.scene import COLOURS, Shapes, Text
-from kit.views.plots.listing import Listing
+from kit.views.plots.listing import Listing, listing_of
 from kit.views.plots.nest import nest
 from kit.views.plots.replay import Replay
 
@@ -205,3 +206,41 @@ def test_a_picture_has_a_dark_theme(small):
     changed = small.figure("nest")
     changed.suptitle("a title of the user's")
     assert changed._repr_svg_() is None  # so a notebook shows matplotlib's own picture
+
+
+def test_the_order_frames_the_halo_that_tiles_compute_twice():
+    A = te.placeholder((10, 8), "int32", name="A")
+    X = te.compute((10, 8), lambda y, x: A[y, x] * 2, name="X")
+    Y = te.compute((8, 8), lambda y, x: X[y, x] + X[y + 2, x], name="Y")
+
+    def schedule(sch):
+        tile, _ = sch.split(sch.get_loops("Y")[0], [None, 4])
+        sch.compute_at("X", tile)
+
+    report = kit.check(te.create_prim_func([A, Y]), schedule)
+    for stage, count in (("split", 0), ("compute_at", 2 * 8)):
+        scene = report.figure("order", stage=stage, axes=("y", "x"), buffer="X").scene
+        assert scene.count("repeated") == count
+
+
+def test_the_order_names_the_nest_of_each_row(large):
+    scene = large.figure("order", stage="reverse_compute_at").scene
+    assert "the rows are the loops that store to Y and C." in prose(scene)
+
+
+def test_returning_a_buffer_is_no_read_of_it():
+    text = """func.func @f(%a: memref<4xi32>) -> memref<4xi32> {
+      %b = memref.alloc() : memref<4xi32>
+      memref.copy %a, %b : memref<4xi32> to memref<4xi32>
+      return %b : memref<4xi32>
+    }"""
+    scene = kit.check(text, "--cse").figure("accesses", buffer="b").scene
+    assert "4 writes and 0 reads" in prose(scene)
+
+
+def test_a_statement_that_leaves_its_loop_is_marked_beside_other_changes():
+    def recording(depth, last):
+        rows = [Row(0, "serial", "for i"), Row(1, "store", "a"), Row(depth, "store", "b")]
+        return SimpleNamespace(rows=[*rows, Row(0, "store", last)], traced=None)
+
+    assert listing_of(recording(0, "d"), recording(1, "c"), "step", blamed=False).changed == {2, 3}

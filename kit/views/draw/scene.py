@@ -183,8 +183,8 @@ class Scene:
 
 def measure(text: str, size: float, bold: bool = False, mono: bool = False) -> float:
     """Estimates the width of a text in DejaVu, matplotlib's font. Browsers' fonts are narrower."""
-    if mono:
-        return 0.62 * size * len(text)
+    if mono:  # at a low resolution, each letter is rounded to whole pixels
+        return max(0.62 * size, round(0.602 * size)) * len(text)
     thin = sum(letter in " iljtf.,:;'[]()r" for letter in text)
     wide = sum(letter in "mwMW" for letter in text)
     return size * (0.63 * len(text) - 0.29 * thin + 0.3 * wide) * (1.12 if bold else 1)

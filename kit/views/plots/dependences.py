@@ -127,6 +127,17 @@ def regrouped(source: list[Store], stage: list[Store]) -> set[Store]:
     return {x for x in source if x.writes in cells and (x.writes, x.reads) not in same}
 
 
+def recomputed(source: list[Store], stage: list[Store]) -> set[Store]:
+    """Returns the source's stores that a stage makes more often, as tiles do for their halo.
+
+    A store that reads nothing is left out, since a step may add an init or a padding.
+    """
+    before = Counter((store.writes, store.reads) for store in source)
+    after = Counter((store.writes, store.reads) for store in stage)
+    more = after - before
+    return {store for store in source if store.reads and (store.writes, store.reads) in more}
+
+
 def _times_within(source: list[Store], stage: list[Store]) -> dict[Store, int]:
     """Finds the terms of sums in stores that add several at once, as a vector's reduction does."""
     repeats = Counter((store.writes, store.reads) for store in source)

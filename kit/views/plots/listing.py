@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from typing import Any
 
 from kit.model.evidence import SOURCE, Recording
 from kit.nest.printer import Row
@@ -123,6 +124,7 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
     rows: list[Row] = []
     changed: set[int] = set()
     matcher = SequenceMatcher(None, keys(old), keys(new), autojunk=False)
+    moved = _moved(old, new, matcher)
     for tag, old_start, old_end, start, end in matcher.get_opcodes():
         if tag == "delete":
             depth = new[start].depth if start < len(new) else 0
@@ -132,7 +134,29 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
                     rows.append(Row(depth, "gone", row.text, detail="removed"))
         elif tag != "equal":
             changed.update(range(len(rows), len(rows) + end - start))
-        elif len(old) == len(new) == end - start:  # a statement may have left its loop
-            changed.update(k for k in range(end) if old[k].depth != new[k].depth)
+        else:
+            changed.update(len(rows) + k - start for k in range(start, end) if k in moved)
         rows += new[start:end]
     return rows, changed
+
+
+def _moved(old: Sequence[Row], new: Sequence[Row], matcher: "SequenceMatcher[Any]") -> set[int]:
+    """Returns the new rows that have entered or left a loop or a branch which both stages have."""
+    twins = {a + k: b + k for a, b, size in matcher.get_matching_blocks() for k in range(size)}
+    kept = set(twins.values())
+    return {
+        twin
+        for number, twin in twins.items()
+        if {twins[x] for x in _around(old, number) if x in twins} != kept & _around(new, twin)
+    }
+
+
+def _around(rows: Sequence[Row], number: int) -> set[int]:
+    """Returns the numbers of the rows whose bodies hold a row."""
+    found = set()
+    depth = rows[number].depth
+    for earlier in reversed(range(number)):
+        if rows[earlier].depth < depth:
+            found.add(earlier)
+            depth = rows[earlier].depth
+    return found

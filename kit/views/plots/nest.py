@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from kit.nest.printer import Row
 from kit.views.draw.scene import WIDTH, Scene, measure, message, wrapped
 from kit.views.plots.listing import Listing, has_body, remark
@@ -11,7 +9,7 @@ from kit.views.plots.listing import Listing, has_body, remark
 _LINE = 21  # pixels
 _WRAPPED_LINE = 15  # pixels for each further line of a row
 _INDENT = 14
-_SMALLEST_CODE = 9.5
+_CODE_SIZES = (12, 11.5, 11, 10, 9.5)
 _REMARK_SIZE = 10.5
 _GLYPHS = {
     "output": ("dot", "read"),
@@ -80,8 +78,8 @@ def _row(row: Row, width: float, fault: str) -> Scene:
     said = remark(row)
     if row.kind == "store" and measure(row.text, 12, mono=True) + _room_for(said) > room:
         said = remark(replace(row, detail=""))  # the code itself names the buffers
-    size_to_fit = (room - _room_for(said) - 1) / measure(row.text or " ", 1, mono=True)
-    size = float(np.clip(size_to_fit, _SMALLEST_CODE, 12))
+    fitting = (x for x in _CODE_SIZES if measure(row.text, x, mono=True) + _room_for(said) <= room)
+    size = next(fitting, _CODE_SIZES[-1])
     used = 0.0
     for number, line in enumerate(wrapped(row.text, room, size, mono=True)):
         y += _WRAPPED_LINE if number else 0

@@ -7,8 +7,9 @@ import numpy as np
 
 from kit.text.places import after
 from kit.views.draw.scene import Scene
-from kit.views.plots.iterations import AFTER, BEFORE, SOURCE, Point, Visits, Window
-from kit.words import counted
+from kit.views.plots.iterations import Window
+from kit.views.plots.visits import AFTER, BEFORE, SOURCE, Point, Visits
+from kit.words import counted, listed
 
 _TOP = 16  # pixels for a panel's heading
 _WIDEST_PITCH = 54
@@ -49,6 +50,8 @@ def order(
         else:
             _draw_shades(panel, visits.path, pitch)
         _draw_edges(panel, visits, pitch)
+        if number:
+            _draw_repeats(panel, window.repeated, pitch)
         scene.label(number * width / 2, 6, heading, width / 2 - 10)
         scene.place(panel, number * width / 2, _TOP)
     shown = [visits for _, visits in panels]
@@ -71,9 +74,13 @@ def _title(window: Window, step: str | None, blamed: bool) -> str:
 
 def _key(window: Window, shown: list[Visits], has_dots: bool, has_arrows: bool) -> Iterator[str]:
     """Yields the sentences that say how to read the picture."""
-    down, across = window.names or ("The source's loops", "their iterations")
-    where = f", in the loops that store to {', '.join(window.written)}" if window.written else ""
-    yield f"{down} down, {across} across{where}."
+    if window.names:
+        where = f", in the loops that store to {listed(window.written)}" if window.written else ""
+        yield "{} down, {} across".format(*window.names) + f"{where}."
+    elif len(window.written) > 1:
+        yield f"From the top, the rows are the loops that store to {listed(window.written)}."
+    else:
+        yield "The iterations of the source's loop go across."
     if window.span and window.names:
         yield "The points are spread over the first {:,} × {:,} iterations.".format(*window.span)
     elif window.span:
@@ -84,6 +91,8 @@ def _key(window: Window, shown: list[Visits], has_dots: bool, has_arrows: bool) 
         yield "Pale runs first, and deep blue last."
     if any(visits.edges for visits in shown):
         yield "Straight lines are the edges of tiles."
+    if window.repeated and len(shown) > 1:
+        yield "A framed iteration runs more than once, and its first run is drawn."
     if has_arrows:
         yield "An arrow's tail must run first."
     if has_arrows and window.erased:
@@ -143,6 +152,13 @@ def _draw_edges(scene: Scene, visits: Visits, pitch: np.ndarray) -> None:
                 end = (column, row + 1) if near_row == row else (column + 1, row)
                 lines.append([*(pitch * (column, row)), *(pitch * end)])
         scene.add("line", lines, "ink", width, "tile edge")
+
+
+def _draw_repeats(scene: Scene, points: set[Point], pitch: np.ndarray) -> None:
+    """Draws a frame around each point that is computed more than once."""
+    side = np.minimum(pitch * 0.9, 28)
+    frames = [(*(_centre(point, pitch) - side / 2), *side) for point in sorted(points)]
+    scene.add("frame", frames, "read", 1.4, "repeated")
 
 
 def _draw_arrow(scene: Scene, start: np.ndarray, end: np.ndarray, clearance: float) -> None:

@@ -22,6 +22,7 @@ from kit.views.plots.listing import Listing, listing_of
 from kit.views.plots.order import order
 from kit.views.plots.threads import threads
 from kit.views.plots.timeline import Kind, Timeline, buffers, timeline_of
+from kit.views.plots.visits import AFTER
 from kit.views.plots.writers import writers
 
 _NO_LOG = "This stage touches no buffer, or its trace is too long to log."
@@ -202,7 +203,7 @@ class Replay:
         window = iterations.window([source, before or source, own], axes, buffer, is_right)
         if not window:
             return message("The source has no loop to draw.", size[0])
-        if not window.visits[iterations.AFTER].path:
+        if not window.visits[AFTER].path:
             return message(_NOT_FOUND, size[0])
         step = None if self.stage == standard else self.label
         is_parallel = own.trace.has_threads or any(x.kind == "parallel" for x in own.trace.loops)

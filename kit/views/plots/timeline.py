@@ -181,10 +181,10 @@ def _build(history: History, name: str, blamed: bool) -> Timeline:
     flags = history.rows["head"][times].astype("u1")
     number = next(k for k, block in enumerate(trace.blocks) if k and block.name == name)
     block = trace.blocks[number]
+    is_added = np.array([site.is_added for site in trace.sites])[history.rows["head"][times] >> 8]
     harmless = np.full(len(times), not blamed or trace.starts_undefined(number))
     if block.kind == "argument":  # the kit's own copy of an output reads what is not there yet
-        is_added = np.array([site.is_added for site in trace.sites])
-        harmless |= is_added[history.rows["head"][times] >> 8]
+        harmless |= is_added
     kinds = np.where(flags & int(Flag.PRESENT) | harmless, Kind.READ, Kind.EARLY).astype("i1")
     kinds[np.searchsorted(times, writes)] = Kind.WRITE
     if blamed:
@@ -192,6 +192,9 @@ def _build(history: History, name: str, blamed: bool) -> Timeline:
         kinds[flags & int(Flag.OUTSIDE) > 0] = Kind.OUTSIDE
         races = [incident.time for incident in trace.incidents if incident.event in RACES]
         kinds[np.isin(times, races)] = Kind.RACE
+    # The kit's own reads, as of a returned buffer, matter only if they fault.
+    is_shown = ~is_added | (kinds != Kind.READ)
+    times, kinds = times[is_shown], kinds[is_shown]
     cells = history.rows["offset"][times] // block.width
     # A buffer that goes out of scope keeps showing its last contents.
     frees = history.times(name, "free") if block.kind == "heap" else times[:0]
