@@ -275,7 +275,7 @@ class _Maker:
             elif "reference" in own:  # the steps only prepare the program
                 return own
 
-        passes = [self._checked(step, history) for step in history.passes]
+        passes = [self._checked(history, position) for position in range(len(history.passes))]
         passes_text = _passes_text(kept_weights.with_bound(passes, history.kept_weights))
         namespace = {**self.namespace, "schedule": None, "passes": None}
         exec(compile(passes_text, "passes of the script", "exec"), namespace)
@@ -286,8 +286,13 @@ class _Maker:
         functions.notes = tuple(step.note for step in history.passes if step.note)
         return functions
 
-    def _checked(self, step: AppliedPass, history: History) -> AppliedPass:
-        """Returns a step with its expression, only if that leads to the module that was seen."""
+    def _checked(self, history: History, position: int) -> AppliedPass:
+        """Returns a step with its expression, only if that leads to the module that was seen.
+
+        It is tried on the result of the steps before it, as in the replay.
+        """
+        step = history.passes[position]
+        before = replace(history, passes=history.passes[:position]).result
         if not step.expression or step.after is None:
             return step
         heartbeat()
@@ -298,7 +303,7 @@ class _Maker:
                 tvm.target.Target(target if targets.device(target) else "llvm"),
                 tvm.transform.PassContext(**step.context),
             ):
-                if same(one(step.before.clone()), step.after):
+                if same(one(before.clone()), step.after):
                     return step
         return replace(step, expression="")
 

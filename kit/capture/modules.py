@@ -65,7 +65,7 @@ def is_gpu(target: Mapping[str, Any]) -> bool:
 
 
 def same(first: Any, second: Any) -> bool:
-    """Whether two programs are the same, apart from the names and labels of their functions."""
+    """Whether two programs are the same, apart from the names of their functions."""
     if not isinstance(first, tvm.IRModule) or not isinstance(second, tvm.IRModule):
         return is_model(first) and is_model(second) and bool(first == second)
     if len(first.functions) != len(second.functions):
@@ -78,9 +78,9 @@ def same(first: Any, second: Any) -> bool:
 
 
 def _options(function: Any) -> dict[str, Any]:
-    """Returns the attributes that tell the compiler what it may do, such as `tirx.noalias`."""
+    """Returns all attributes but the name. Any may steer a pass, as `num_input` does."""
     attributes = dict(function.attrs) if function.attrs else {}
-    return {name: value for name, value in attributes.items() if "." in name}
+    return {name: value for name, value in attributes.items() if name != "global_symbol"}
 
 
 def is_literal(value: object) -> bool:

@@ -38,7 +38,12 @@ class Provenance:
 
     def history_of(self, module: Any, line: int, test: str) -> History:
         """Returns a history whose result is this module."""
-        visible = [x for x in reversed(self.histories) if x.test in (test, TOP_LEVEL)]
+        # Another test's result counts only if it is this very module, as a shared fixture's is.
+        visible = [
+            history
+            for history in reversed(self.histories)
+            if history.test in (test, TOP_LEVEL) or _is_identical(history.result, module)
+        ]
         for history in visible:
             if (history.has_steps or history.imported is not None) and same(history.result, module):
                 return replace(history, test=test, compiled=None, build=0)
@@ -152,6 +157,12 @@ def _functions_of(program: Any) -> list[Any]:
     if not isinstance(program, tvm.IRModule | tvm.ir.BaseFunc):
         return []
     return list(as_module(program).functions.values())
+
+
+def _is_identical(first: Any, second: Any) -> bool:
+    """Whether the functions of two modules are the very same objects."""
+    own, others = _functions_of(first), _functions_of(second)
+    return bool(own) and all(any(x.same_as(y) for y in others) for x in own)
 
 
 def _has_ancestor(module: Any, name: str, function: Any) -> bool:

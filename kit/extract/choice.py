@@ -28,14 +28,10 @@ _SAYS_RESULT = re.compile(
     r"|(?:transform|lower|convert|fold|optimi[sz]|rewritt)(?:ed|en))\b",
     re.IGNORECASE,
 )
-_ENDS_IN_RESULT = re.compile(
-    rf"{_SAYS_RESULT.pattern}(?:\W+(?:the|this|these|a|an|following|below|is|as|follows|like|me|us"
-    r"|in|to|IR|MLIR|code|module|wrong|incorrect))*\W*$",
-    re.IGNORECASE,
-)
+_FILLERS = "the|this|these|a|an|following|below|is|as|follows|like|me|us|in|to|IR|MLIR|code|module"
 # A result is the last thing that the sentence names, or the first, or it comes "after" something.
 _INTRODUCES_RESULT = re.compile(
-    rf"{_ENDS_IN_RESULT.pattern}"
+    rf"{_SAYS_RESULT.pattern}(?:\W+(?:{_FILLERS}|wrong|incorrect))*\W*$"
     r"|^\W*(?:the |actual )*(?:output|result\w*)\b(?!.*\b(?:for|with|on)\W*$)|\bafter\b",
     re.IGNORECASE,
 )
@@ -50,9 +46,10 @@ _SAYS_BY_HAND = re.compile(
     r"\b(?:reduc(?:ed|ing)|minimi[sz]\w+|shrink\w*|by hand|manually)\b", re.I
 )
 _STARTS_WITH_RESULT = re.compile(r"\W*(?:the |IR )*(?:after|outputs?|results?|actual|got)\b", re.I)
-_SAYS_COMPILED = re.compile(
+_ENDS_IN_COMPILED = re.compile(
     r"\b(?:produce[sd]?|becomes?|generate[sd]|emits?|into|outputs?"
-    r"|(?:transform|lower|convert|fold|optimi[sz]|rewritt)(?:ed|en))\b",
+    r"|(?:transform|lower|convert|fold|optimi[sz]|rewritt)(?:ed|en))\b"
+    rf"(?:\W+(?:{_FILLERS}))*\W*$",
     re.IGNORECASE,
 )
 _SAYS_WISH = re.compile(r"\b(expect\w*|should|correct)\b", re.IGNORECASE)
@@ -247,10 +244,10 @@ def _is_called_result(piece: Piece) -> bool:
     if printed.is_mlir(piece.text) or printed.is_tvmscript(piece.text):
         return True
     # What a person wrote may as well be a second input, so a word such as "prints" is not enough.
-    is_plain = _STARTS_WITH_RESULT.match(piece.lead) or _ENDS_IN_RESULT.search(piece.lead)
-    return bool(is_plain or _SAYS_COMPILED.search(piece.lead)) and not _SAYS_BY_HAND.search(
-        piece.lead
-    )
+    is_label = len(piece.lead.split()) <= _LABEL_WORDS and _STARTS_WITH_RESULT.match(piece.lead)
+    is_plain = is_label or re.match(r"(?i)\W*(?:IR )?after\b", piece.lead)
+    says_so = is_plain or _ENDS_IN_COMPILED.search(piece.lead)
+    return bool(says_so) and not _SAYS_BY_HAND.search(piece.lead)
 
 
 def _with_passes(choice: Choice, report: Report, pieces: Sequence[Piece], wishes: Wishes) -> Choice:

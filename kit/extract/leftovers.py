@@ -37,6 +37,7 @@ _PASS_NAMES = (
     re.compile(rf"(?<![\w./-])((?:{_PASS_PREFIXES})(?:-[a-z\d]+)+)(?![\w/-]|\.\w)"),
     re.compile(rf"(?<![\w./-])({_ONE_WORD_PASSES})(?![\w/-]|\.\w)", re.IGNORECASE),
 )
+_MAKES_PASS = re.compile(r"\b(?:create[A-Z]\w*Pass|addPass|addNestedPass)\b")
 # Tools, and English such as "vector-valued" or "lower-level".
 _NO_PASS = re.compile(
     r"(?:mlir|llvm|iree|torch|clang)-.*|.*-(?:opt|\w+ed|wise|like|level|bound|case|only|specific)"
@@ -72,6 +73,7 @@ def other_passes(report: Report, pieces: Sequence[Piece], taken: str) -> Iterato
     lacking = [x for x in _flags(report) if not known_words.issuperset(_passes_in(x))]
     lacking += [x for x in _bare_names(report) if not _is_among(x, known_words)]
     lacking += _other_options(report, known)
+    lacking += _MAKES_PASS.findall(report.prose)  # its flag cannot be told from its name in C++
     yield from (f"`{printable(x)}` in the text (extract it with --passes TEXT)" for x in lacking)
 
 
@@ -226,7 +228,7 @@ def _flags(report: Report) -> Iterator[str]:
     for stretch in stretches:
         yield from _FLAG.findall(stretch)
     words = "\n".join([report.prose, *_comments(code)])
-    yield from re.findall(r"(?<!\S)(?:--[a-z][\w-]+|-[a-z]+-[\w-]+)", words)
+    yield from re.findall(r"(?<![\w/.=-])(?:--[a-z][\w-]+|-[a-z]+-[\w-]+)", words)
 
 
 def _comments(code: str) -> list[str]:

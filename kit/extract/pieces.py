@@ -19,6 +19,7 @@ _MLIR_START = re.compile(
     r'\s*(?:[#!][\w.]+ *=|"?(?:builtin\.)?module\b *(?:[{@"]|attributes)|"func\.func"'
     r"|(?:func|[a-z_]+\.[a-z_.]+) [^@=%]*@|\{-#)"
 )
+_MODULE_START = re.compile(r'\s*"?(?:builtin\.)?module\b')
 # A line that may stand between two of those, or continue one.
 _MLIR_BETWEEN = re.compile(r"\s*(?://|$)|\s+\S|[{}>\])]|->|attributes\b")
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?P<code>(?:[^`\n]|\n(?!\n))++)\1")
@@ -307,19 +308,32 @@ def _commands_in_comments(comments: list[str]) -> Iterator[Piece]:
 
 
 def _end_of_module(lines: list[str], start: int) -> int:
-    """Returns the position after the last line of the MLIR that begins at `start`."""
+    """Returns the position after the last line of the MLIR that begins at `start`.
+
+    A second `module` begins another file, unless it is a transform script or a part of a test.
+    """
     depth = 0
     end = start + 1
+    is_in_module = False
+    after_module = None
     for position in range(start, len(lines)):
         line = lines[position]
         starts = _MLIR_START.match(line)
         if depth <= 0 and not starts and (not _MLIR_BETWEEN.match(line) or _is_command(line)):
             break
+        if depth <= 0 and _MODULE_START.match(line):
+            between = "".join(lines[after_module : position + 1])
+            if after_module and not re.search(r"// -----|transform\.with_named_sequence", between):
+                return after_module
+            is_in_module = True
         code = re.sub(f"{functions.STRING}|//.*", "", line)
         was_inside = depth > 0
         depth += sum(map(code.count, "({[")) - sum(map(code.count, ")}]"))
         if starts or was_inside or depth > 0 or "RUN:" in line:
             end = position + 1
+        if is_in_module and depth <= 0:
+            is_in_module = False
+            after_module = end
     return end
 
 

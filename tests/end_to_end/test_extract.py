@@ -234,6 +234,14 @@ OTHER_OUTPUT = OUTPUT.replace("subi", "addi")
         (f"{PLAIN} It takes `i8` in the place of `i32`.", "`i8` in the text"),
         (fenced(f"{SCRIPT}f([1, 3])") + "With `[1, 4]` for `[1, 3]` it is 0.", "`[1, 4]` in the"),
         (f"{fenced(SCRIPT)}It gives\n" + fenced(KERNEL.replace("= 1", "= 2")), "with --program 2"),
+        (f'{PLAIN} It fails once I add "--sccp".', "`--sccp` in the text"),
+        (f"{PLAIN} It fails with more (**--sccp**).", "`--sccp` in the text"),
+        (f"{PLAIN} My driver then calls `createSCCPPass()`.", "`createSCCPPass` in the text"),
+        (
+            f"{fenced(IMPORTS + KERNEL)}With this one the result is wrong:\n"
+            + fenced(KERNEL.replace("= 1", "= 2")),
+            "with --program 2",
+        ),
     ],
 )
 def test_code_that_is_not_judged_is_listed_in_the_case(report, doubt, extract):
@@ -337,6 +345,7 @@ def test_before_and_after_become_a_diff(command, extract):
     [
         ("It is broken.", [], "has no MLIR module and no TVM script"),
         (fenced(MODULE), [], "give the passes with --passes"),
+        (fenced(OUTPUT + OUTPUT.replace("@f", "@g")) + fenced(SHORT), [], "blocks 1 and 2 may"),
         (fenced(MODULE.replace("return", "...\nreturn")), [], "no whole MLIR module"),
         (fenced(f"$ mlir-opt a.mlir -cse\n{MODULE}"), [], "block 2, output of a command"),
         (fenced(MODULE) + fenced("iree-compile a.mlir"), [], "cannot run iree-compile"),

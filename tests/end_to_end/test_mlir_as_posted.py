@@ -552,3 +552,9 @@ def test_a_pipeline_in_a_comment_may_take_several_lines():
 
 def test_a_command_in_a_comment_that_cannot_be_read_rules_out_right():
     assert kit.check(f"// mlir-opt a.mlir --cse $MORE\n{WRONG}").verdict == "undecided"
+
+
+def test_a_flag_in_a_comment_that_is_not_applied_leaves_the_verdict_open(tmp_path):
+    path = tmp_path / "a.mlir"
+    path.write_text("// $TOOL a.mlir --cse\nfunc.func @f(%a: i32) -> i32 {\n return %a : i32\n}\n")
+    assert kit.check(path).verdict == "undecided"

@@ -1152,3 +1152,17 @@ def test_watching_a_pass_prints_no_object_of_tvms():
 @pytest.mark.slow
 def test_weights_that_are_bound_in_two_ways_are_no_rewrite():
     assert kit.check(SCRIPTS / "bound_twice.py").verdict != "miscompiled"
+
+
+def test_a_pass_is_replayed_with_the_attributes_that_it_saw():
+    assert kit.check(SCRIPTS / "attribute_between_passes.py").verdict == "right"
+
+
+def test_each_test_gets_the_steps_of_a_shared_fixture(table):
+    tests = "".join(f"def test_{x}(mod):\n    tvm.compile(mod, 'llvm')\n" for x in "ab")
+    Path("test_it.py").write_text(
+        f"{HEAD}import pytest{MAX}@pytest.fixture(scope='module')\ndef mod():\n"
+        f"    sch = tvm.s_tir.Schedule(f)\n    {PAD}    return sch.mod\n{tests}"
+    )
+    _, rows = table("test_it.py")
+    assert [row["step"] for row in rows.values()] == ["pad_einsum", "pad_einsum"]

@@ -36,6 +36,7 @@ _RUN_COMMENT = re.compile(r"^[ \t]*//.*\bRUN:", re.MULTILINE)
 _COMMENTED_COMMAND = re.compile(
     r"(?m)^[ \t]*//.*?(?<![\w-])(\w+-opt[-\d.]* (?:[^`\n]* )?--?[a-z][^`\n]*)"
 )
+_COMMENTED_FLAG = re.compile(r"(?m)^[ \t]*//.*?(?<![\w/.=-])(--[a-z][\w-]+|-[a-z]+-[\w-]+)")
 # A command goes on after a backslash, a bracket or a comma, and before a flag, a pipe or a bracket.
 _WRAPPED_COMMENT = re.compile(r"(?:\\|(?<=[(,]))\n[ \t]*//|\n[ \t]*//(?=[ \t]*(?:--?[a-z]|[|)]))")
 
@@ -170,11 +171,11 @@ def _programs(experiment: Experiment, command: Pipeline) -> Iterator[tuple[list[
 
 
 def _unread_command(experiment: Experiment, command: Pipeline) -> str:
-    """Returns a sentence if a module has no pass, although a comment has a command with flags."""
+    """Returns a sentence if a module has no pass, although a comment has a command or a flag."""
     text = experiment.script.text
     if command.passes or experiment.passes is not None or lit.is_test(text):
         return ""
-    found = _COMMENTED_COMMAND.search(text)
+    found = _COMMENTED_COMMAND.search(text) or _COMMENTED_FLAG.search(text)
     if not found:
         return ""
     return (
