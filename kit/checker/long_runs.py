@@ -10,9 +10,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import cache
+from enum import IntEnum, auto
+from functools import cache, partial
 from math import prod
+
+import numpy as np
 
 from kit.backends.base import Build, Refused, Unrunnable
 from kit.checker import screen
@@ -23,9 +25,9 @@ from kit.checker.setup import Planner, build, source_with_loops
 from kit.errors import KitError
 from kit.floats import measures
 from kit.floats.evaluator import Arrays, Evaluator
+from kit.floats.inquiry import GROSS
 from kit.model import budget
 from kit.model.baseline import Baseline, Setup
-from kit.model.comparison import is_float
 from kit.model.experiment import Experiment
 from kit.model.program import Steps
 from kit.model.variant import LongRuns, Sizes, Variant
@@ -43,7 +45,7 @@ _MOST_SECONDS = 1.5  # by which such a rung may be slower than the first, if ano
 _UNUSABLE = (KitError, Refused, Unrunnable, Unsupported, MemoryError)
 
 
-class _Gap(Enum):
+class _Gap(IntEnum):
     """How far the compiled program's outputs are from the source's."""
 
     NONE = auto()  # at most a few roundings
@@ -172,9 +174,7 @@ class _Rungs:
                 arrays = recipe.arrays(pair.setup, self.roles)
                 if expected := source.evaluate(arrays):
                     gaps.add(_gap_between(expected, compiled.evaluate(arrays), arrays))
-        return next(
-            (gap for gap in (_Gap.LARGE, _Gap.DRIFT, _Gap.NONE) if gap in gaps), _Gap.UNKNOWN
-        )
+        return max(gaps, default=_Gap.UNKNOWN)
 
     def _evaluators(self, source: Build, compiled: Build) -> list[Evaluator]:
         setup = self.planner.empty
@@ -196,16 +196,19 @@ def _gap_between(expected: Arrays, got: Arrays | None, inputs: Arrays) -> _Gap:
     """Returns how far some outputs are from those expected. A run that died has none."""
     if got is None:
         return _Gap.LARGE
-
-    def few_roundings(values: Array) -> Array:
-        share = measures.roundings(values.dtype) * measures.epsilon(values.dtype)
-        return share * measures.scale(values)
-
-    def drift(values: Array) -> Array:
-        terms = max((each.size for each in inputs.values()), default=0)
-        lost = 2 * measures.serial_drift(terms) * measures.scale(values) * is_float(values)
-        return measures.rough_tolerance(values) + lost
-
-    if not screen.differ(expected, got, few_roundings):
+    if not screen.differ(expected, got, _tolerance):
         return _Gap.NONE
-    return _Gap.LARGE if screen.differ(expected, got, drift) else _Gap.DRIFT
+    terms = max((each.size for each in inputs.values()), default=0)
+    drifting = partial(_tolerance, drift=2 * measures.serial_drift(terms))
+    return _Gap.LARGE if screen.differ(expected, got, drifting) else _Gap.DRIFT
+
+
+def _tolerance(values: Array, drift: float = 0) -> Array:
+    """Returns a few roundings of each cell, and the share of it that a sum may `drift`.
+
+    In float16 every long sum drifts, so only a gross difference counts.
+    """
+    if values.dtype == np.float16:
+        return GROSS * measures.scale(values) + np.finfo(np.float16).tiny
+    rounding = measures.roundings(values.dtype) * measures.epsilon(values.dtype)
+    return (rounding + drift) * measures.scale(values)

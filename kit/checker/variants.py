@@ -73,6 +73,8 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
     suspects = [each for found in long_runs for each in found.suspects]
     with closing(_at_each(first, steps, suspects)) as diagnoses:
         for other in filter(None, diagnoses):
+            if _stalls_with_no_steps(other):
+                continue
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
@@ -93,6 +95,15 @@ def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
         if len(rungs) > 1:
             jobs.append(ScreenSizes(first.asked, rungs, traces=not ran or bool(ran.emulator)))
     return list(together(partial(first.investigation.answer, job, LongRuns()) for job in jobs))
+
+
+def _stalls_with_no_steps(diagnosis: Diagnosis) -> bool:
+    """Whether precision is lost with no steps too, as in any float16 sum that is long enough."""
+    if not any(output.lost_precision for output in diagnosis.outputs.values()):
+        return False
+    fixed = tuple(step.name for step in diagnosis.plan.steps if step.fixed)
+    plain = judged(diagnosis.investigation, Examine(fixed, Method.FULL))
+    return plain.verdict == Verdict.MISCOMPILED
 
 
 def _may_need_other_sizes(diagnosis: Diagnosis) -> bool:

@@ -17,6 +17,7 @@ _HAIR_JUMP = 2.0**-20  # a larger move, after the inputs moved by a hair, is a t
 _BEYOND_FLOAT32 = 2.0**-17  # an error that a short computation in float32 does not make
 _SMOOTH = 1 / 16  # a larger share of a value is a jump, which no plain rounding makes
 _CANCELLED = 2.0**-8  # of the usual size: the terms that may have cancelled in a tiny result
+_CHAOTIC = 0.25  # if a larger share of its cells jump about, no cell of an output can be judged
 _LARGE = 10
 _TINY = 0.01
 _SHARE_IN_FLOAT64 = 1e-5  # of a narrow type's error; float64's true share is far smaller
@@ -217,7 +218,10 @@ class AlgebraCheck:
             for name in names:
                 is_jump = moves[name] > _HAIR_JUMP * (scale(outputs[name]) + largest_input)
                 drawn = [both[side][name] for both in results if both[side]]
-                yield name, np.where(is_jump, _scatter([outputs[name], *drawn]), 4 * moves[name])
+                scatter = np.where(is_jump, _scatter([outputs[name], *drawn]), 0)
+                yield name, np.where(is_jump, scatter, 4 * moves[name])
+                if (scatter > _SMOOTH * typical(outputs[name])).mean() > _CHAOTIC:
+                    yield name, np.full(scatter.shape, np.inf)  # the others held still by luck
 
     def _moves_by_cancellation(self) -> Moves:
         """Yields the error of the standard's own copy, where even float64 loses its digits.
