@@ -62,11 +62,12 @@ class Screen(Job[tuple[str, ...]]):
 
     steps: Steps
     edges: tuple[int, ...]  # see Evidence
+    traces: bool  # in place of runs, since those need an emulator
 
     def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[tuple[str, ...]]:
         from kit.checker.screen import screen
 
-        return screen(experiment, baseline, self.steps, self.edges)
+        return screen(experiment, baseline, self.steps, self.edges, self.traces)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class ScreenSizes(Job[LongRuns]):
 
     steps: Steps
     ladder: tuple[Variant, ...]
-    traces: bool  # in place of runs, since those need an emulator
+    traces: bool  # see Screen
 
     def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[LongRuns]:
         from kit.checker.long_runs import screen_sizes

@@ -28,7 +28,7 @@ from kit.model.budget import Budget
 from kit.model.comparison import Comparison, any_wrong
 from kit.model.evidence import Ran, Traced
 from kit.model.program import Run, Steps
-from kit.nest import data_use, widening
+from kit.nest import data_use, thresholds, widening
 from kit.nest.language import Array, Body, Kernel, Unsupported
 from kit.nest.threads import few_blocks, has_kernel
 from kit.sandbox.messages import heartbeat
@@ -258,6 +258,7 @@ class Judge:
             before, after = map(data_use.float_types, self._outlines)
             rounds = any(map(widening.still_rounds, self._outlines))
             policy = replace(policy, keeps_types=before == after, standard_rounds=rounds)
+            policy = replace(policy, moves_a_tie=thresholds.moves_a_tie(*self._outlines))
         if coarsest := self.setup.plan.coarsest_float(self.steps):
             policy = replace(check.ALGEBRA_ONLY, coarsest=coarsest)
         self._checks[candidate, standard] = FloatCheck(held_to, candidate, policy)

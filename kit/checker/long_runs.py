@@ -2,14 +2,13 @@
 
 Some mistakes need a long loop: a rounding error that builds up, an index that overflows its type,
 or a test that goes the other way only for a large index. Most of them stay once they have begun,
-so the longest size shows them, whatever their cause. As in screen.py, a difference is only a
-suspicion, which the usual pipeline then judges.
+so the longest size shows them, whatever their cause.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cache, partial
 from math import prod
@@ -17,14 +16,14 @@ from math import prod
 import numpy as np
 
 from kit.backends.base import Build, Refused, Unrunnable
-from kit.checker import screen
-from kit.checker.evaluators import RunEvaluator, TraceEvaluator
-from kit.checker.inputs import kinds, usual
+from kit.checker.inputs import kinds, scalars, usual
 from kit.checker.inputs.recipes import Recipe
+from kit.checker.inputs.scalars import Role
+from kit.checker.quick import Outcome, QuickCheck
 from kit.checker.setup import Planner, build, source_with_loops
 from kit.errors import KitError
 from kit.floats import measures
-from kit.floats.evaluator import Arrays, Evaluator
+from kit.floats.evaluator import Arrays
 from kit.floats.inquiry import GROSS
 from kit.model import budget
 from kit.model.baseline import Baseline, Setup
@@ -41,7 +40,7 @@ from kit.search import Order, first_bad
 # Besides the first kind: peaks at the ends of each axis, and sums that grow as fast as they can.
 _MORE_KINDS = (kinds.LARGE, kinds.TENTHS, kinds.HIGHEST, kinds.LEVEL)
 _STRIDE = 4  # rungs at a time, where the work cannot be counted; that is about a factor of 4
-_MOST_SECONDS = 1.5  # by which such a rung may be slower than the first, if another is to follow
+_MOST_SECONDS = 1.5  # by which such a rung may be slower than the quickest, if another is to follow
 _UNUSABLE = (KitError, Refused, Unrunnable, Unsupported, MemoryError)
 
 
@@ -114,11 +113,11 @@ class _Rungs:
         traces: bool,
     ) -> None:
         self.planner = Planner(experiment, baseline.setup, Variant(tuple(ladder[0].items())))
+        self.experiment = experiment
+        self.baseline = baseline
         self.steps = steps
         self.ladder = ladder
         self.traces = traces
-        self.limits = screen.integer_limits(baseline.expectations)
-        self.roles = screen.roles(baseline, source_with_loops(baseline.setup))
         self.pair = cache(self._pair)
         self.gap = cache(self._gap)
         self.moderate = self._last_within(budget.MODERATE_RUN)
@@ -128,21 +127,30 @@ class _Rungs:
 
         If the work cannot be counted, it climbs towards them for as long as the runs are quick.
         """
-        longest = self._last_within(budget.LONGEST_TRACE if self.traces else budget.LONGEST_RUN)
+        setup = self.baseline.setup
+        # A reference or a model's runtime may loop in Python, so its work cannot be counted.
+        has_other_standard = setup.has_reference or setup.plan.is_imported
+        longest = self.moderate
+        if len(self.steps) > setup.plan.is_imported:
+            longest = self._last_within(budget.LONGEST_TRACE if self.traces else budget.LONGEST_RUN)
         if longest < 0:
             return
         chosen = {self.moderate, longest} - {-1}
         outlines = self.pair(longest).outlines()
-        if outlines and not any(map(extents.has_open_length, outlines)):
+        if outlines and not has_other_standard and not any(map(extents.has_open_length, outlines)):
             yield from sorted(chosen)
             return
         durations = []
-        for rung in sorted(chosen.union(range(0, longest, _STRIDE))):
+        rung = 0
+        while True:
             start = time.monotonic()
             yield rung
             durations.append(time.monotonic() - start)
-            if durations[-1] > durations[0] + _MOST_SECONDS:
+            added = durations[-1] - min(durations)
+            if rung == longest or added > _MOST_SECONDS:
                 return
+            stride = _STRIDE if added > _MOST_SECONDS / 4 else 2 * _STRIDE
+            rung = min(x for x in (rung + stride, *chosen) if x > rung)
 
     def agrees(self, rung: int) -> bool:
         return self.gap(rung) in (_Gap.NONE, _Gap.DRIFT)
@@ -166,41 +174,34 @@ class _Rungs:
     def _gap(self, rung: int) -> _Gap:
         """Returns the largest gap on any set that the source can take."""
         heartbeat("trying long sizes")
-        gaps = set()
+        gaps = []
         with suppress(*_UNUSABLE):
-            pair = self.pair(rung)
-            source, compiled = self._evaluators(*pair.builds)
-            for recipe in self._recipes(rung):
-                arrays = recipe.arrays(pair.setup, self.roles)
-                if expected := source.evaluate(arrays):
-                    gaps.add(_gap_between(expected, compiled.evaluate(arrays), arrays))
+            baseline = replace(self.baseline, setup=self.pair(rung).setup)
+            check = QuickCheck(self.experiment, baseline, self.steps, self.traces)
+            may_drift = rung <= self.moderate or self.moderate < 0
+            may_drift = may_drift or self.gap(self.moderate) == _Gap.DRIFT
+            for outcome in check.outcomes(self._recipes(rung, check.roles)):
+                gaps.append(_gap_in(outcome, may_drift))
         return max(gaps, default=_Gap.UNKNOWN)
 
-    def _evaluators(self, source: Build, compiled: Build) -> list[Evaluator]:
-        setup = self.planner.empty
-        if self.traces:
-            return [TraceEvaluator(nest, setup) for nest in (source.nest(), compiled.final_nest())]
-        compiled.compile()
-        return [RunEvaluator(source.with_required_passes() or source), RunEvaluator(compiled)]
-
-    def _recipes(self, rung: int) -> list[Recipe]:
-        """Returns the sets to run. Beyond the moderate rung, only one is affordable."""
+    def _recipes(self, rung: int, roles: Mapping[str, Role]) -> list[Recipe]:
+        """Returns the sets to run. Beyond the moderate rung, only one kind is affordable."""
         pair = self.pair(rung)
-        chosen = [usual.first_kind(pair.setup)]
-        if rung <= self.moderate:
-            chosen += usual.suitable(pair.setup, _MORE_KINDS)
-        return [Recipe((kind,), pair.given, self.limits, keeps_options=True) for kind in chosen]
+        first = usual.first_kind(pair.setup)
+        more = usual.suitable(pair.setup, _MORE_KINDS) if rung <= self.moderate else []
+        recipes = [Recipe((kind,), pair.given, keeps_options=True) for kind in (first, *more)]
+        if lengths := scalars.as_long_as_arrays(pair.setup, roles):
+            recipes.append(Recipe((first,), {**pair.given, **lengths}, keeps_options=True))
+        return recipes
 
 
-def _gap_between(expected: Arrays, got: Arrays | None, inputs: Arrays) -> _Gap:
-    """Returns how far some outputs are from those expected. A run that died has none."""
-    if got is None:
-        return _Gap.LARGE
-    if not screen.differ(expected, got, _tolerance):
+def _gap_in(outcome: Outcome, may_drift: bool) -> _Gap:
+    """Returns the gap on one set. A drift is only likely if a shorter size has shown one."""
+    if not outcome.differs(_tolerance):
         return _Gap.NONE
-    terms = max((each.size for each in inputs.values()), default=0)
+    terms = max((each.size for each in outcome.inputs.values()), default=0)
     drifting = partial(_tolerance, drift=2 * measures.serial_drift(terms))
-    return _Gap.LARGE if screen.differ(expected, got, drifting) else _Gap.DRIFT
+    return _Gap.DRIFT if may_drift and not outcome.differs(drifting) else _Gap.LARGE
 
 
 def _tolerance(values: Array, drift: float = 0) -> Array:

@@ -83,17 +83,16 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
 
 def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
     """Screens a program at long sizes, given its diagnoses at the usual ones."""
-    if len(first.steps) <= first.plan.is_imported:  # it would be compared with itself
+    if not _has_comparison(first):
         return []
     right = [x for x in (first, *others) if x.verdict == Verdict.RIGHT]
     sound = [each for x in right if _cells(each := sizes.current(x.setup))]
-    ran = first.evidence.ran
     jobs = []
     for ladder in sizes.ladders(sizes.always_equal(sound), sound):
         bounded = (sizes.within(each, first.plan.size_bounds) for each in ladder)
         rungs = tuple(dict.fromkeys(Variant(tuple(each.items())) for each in bounded))
         if len(rungs) > 1:
-            jobs.append(ScreenSizes(first.asked, rungs, traces=not ran or bool(ran.emulator)))
+            jobs.append(ScreenSizes(first.asked, rungs, first.evidence.runs_are_slow))
     return list(together(partial(first.investigation.answer, job, LongRuns()) for job in jobs))
 
 
@@ -144,20 +143,26 @@ def _aims(diagnosis: Diagnosis) -> Iterator[Aim]:
         yield diagnosis.evidence.aim
     if _needs_screening(diagnosis):
         edges, room = diagnosis.evidence.edges, diagnosis.budget.input_sets
-        suspects = diagnosis.investigation.answer(Screen(diagnosis.asked, edges), ())
+        job = Screen(diagnosis.asked, edges, diagnosis.evidence.runs_are_slow)
+        suspects = diagnosis.investigation.answer(job, ())
         for start in range(0, len(suspects), room)[:_MOST_ROUNDS]:
             yield Aim(sets=suspects[start : start + room], edges=edges)
 
 
 def _needs_screening(diagnosis: Diagnosis) -> bool:
     """Whether the baseline has left sets untried, and plain runs of them could show a mistake."""
-    setup, expectations, ran = diagnosis.setup, diagnosis.expectations, diagnosis.evidence.ran
+    setup, expectations, evidence = diagnosis.setup, diagnosis.expectations, diagnosis.evidence
     if not diagnosis.is_sound or not setup.varies(expectations.uninitialised):
         return False
-    has_more_sets = expectations.has_bands or diagnosis.evidence.edges
-    has_comparison = diagnosis.steps or setup.has_reference or setup.plan.is_graph
-    can_run = ran and not ran.emulator and setup.budget.screened_sets
-    return bool(has_more_sets and has_comparison and can_run)
+    has_more_sets = expectations.has_bands or evidence.edges
+    can_run = evidence.ran or evidence.only_traced
+    is_affordable = setup.budget.screened_sets(evidence.runs_are_slow)
+    return bool(has_more_sets and _has_comparison(diagnosis) and can_run and is_affordable)
+
+
+def _has_comparison(diagnosis: Diagnosis) -> bool:
+    """Whether plain runs would compare a program with anything but itself."""
+    return bool(diagnosis.steps) or diagnosis.setup.has_reference or diagnosis.plan.is_graph
 
 
 def _judged_as(investigation: Investigation, variant: Variant, steps: Steps) -> Diagnosis | None:
@@ -284,11 +289,22 @@ def _is_real_source_fault(faulty: Diagnosis, sound: Sequence[Diagnosis]) -> bool
     """Whether a fault of the source at one size is its own, and no limit that it relies on.
 
     A stencil may need at least 3 cells, a kernel at most 256, and two arrays equal lengths. So a
-    fault counts only for a single size, between two values at which the source is sound.
+    fault counts only for a single size, between two values at which the source is sound. But a
+    value that differs from `reference()` counts at any size beyond the smallest sound one.
     """
     values = sizes.current(faulty.setup)
-    if len(values) != 1:
-        return False
     others = [_cells(sizes.current(each.setup)) for each in sound]
     others = list(filter(None, others))  # most sources are sound with nothing to do
-    return min(others) < _cells(values) < max(others)
+    if _only_differs_from_reference(faulty):
+        return min(others) < _cells(values)
+    return len(values) == 1 and min(others) < _cells(values) < max(others)
+
+
+def _only_differs_from_reference(faulty: Diagnosis) -> bool:
+    """Whether the source has no fault in memory, and gives outputs of the reference's shapes."""
+    evidence = faulty.evidence
+    has_fault = evidence.traced and evidence.traced.trace.faults
+    if not faulty.setup.has_reference or has_fault or (evidence.ran and evidence.ran.overrun):
+        return False
+    outputs = faulty.outputs.values()
+    return any(x.wrong for x in outputs) and all(x.has_both_values.all() for x in outputs)

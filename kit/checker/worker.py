@@ -29,6 +29,7 @@ def warm() -> None:
     for module in ("baseline", "costs", "examine", "hidden", "jobs", "lowering", "nodes", "record"):
         import_module(f"kit.checker.{module}")
     import_module("kit.checker.long_runs")
+    import_module("kit.checker.screen")
     import_module("numpy.ma")  # for np.median
     import_module("multiprocessing.popen_fork")
     import_module("kit.trace.jit").runtime()

@@ -13,10 +13,10 @@ import numpy as np
 from kit.floats.algebra import AlgebraCheck
 from kit.floats.evaluator import Evaluator, Float64Copy
 from kit.floats.fallback import without_copies
-from kit.floats.inquiry import Inquiry
+from kit.floats.inquiry import GROSS, Inquiry
 from kit.floats.measures import distance, epsilon, finite, scale
 from kit.floats.precision import PrecisionCheck
-from kit.floats.records import Difference, Outcome, Policy, Ruling, nonempty
+from kit.floats.records import Difference, Masks, Outcome, Policy, Ruling, nonempty
 from kit.nest.language import Array
 
 STEP = Policy()  # a step against the source
@@ -44,6 +44,8 @@ def _ruling(inquiry: Inquiry) -> Ruling:
     cells = nonempty({name: mask & ~_is_close(inquiry, name) for name, mask in differing.items()})
     if not cells:
         return Ruling(Outcome.ROUNDING)
+    if inquiry.policy.moves_a_tie and (jumps := _jumps(inquiry, cells)):
+        return Ruling(Outcome.MISTAKE, jumps)
     if not inquiry.standard64 or not inquiry.candidate64:
         return without_copies(inquiry, cells)
     if wrong := AlgebraCheck(inquiry).wrong_cells(cells):
@@ -51,6 +53,16 @@ def _ruling(inquiry: Inquiry) -> Ruling:
     if inquiry.policy.usual_error is None:
         return Ruling(Outcome.ROUNDING)
     return PrecisionCheck(inquiry, cells).ruling()
+
+
+def _jumps(inquiry: Inquiry, cells: Masks) -> Masks:
+    """Returns those of `cells` that differ grossly, between two finite values."""
+    found = {}
+    for name, mask in cells.items():
+        expected = inquiry.expected[name]
+        gap = finite(distance(expected, inquiry.got[name]))
+        found[name] = mask & (gap > GROSS * abs(finite(expected)))
+    return nonempty(found)
 
 
 def _is_close(inquiry: Inquiry, name: str) -> Array:

@@ -15,14 +15,20 @@ _AS_GOOD_AS_INFINITE = 1e30
 def by_one_rounding(arrays: Arrays, seed: int) -> Arrays:
     """Returns the arrays with each float moved to one of its neighbours, or left as it is."""
     random = np.random.default_rng(seed)
+    directions = [-np.inf, np.nan, np.inf]
+    return _each_float(arrays, lambda x: _next(x, random.choice(directions, x.shape)), arrays)
 
-    def moved(values: Array) -> Array:
-        towards = np.asarray(random.choice([-np.inf, np.nan, np.inf], values.shape), values.dtype)
-        neighbour = np.nextafter(values, towards)
-        can_move = np.isfinite(values) & np.isfinite(neighbour) & (values != 0)
-        return np.where(can_move, neighbour, values)
 
-    return _each_float(arrays, moved, arrays)
+def all_towards(arrays: Arrays, end: float) -> Arrays:
+    """Returns the arrays with every float moved to its neighbour on one side."""
+    return _each_float(arrays, lambda x: _next(x, end), arrays)
+
+
+def _next(values: Array, towards: Array | float) -> Array:
+    """Returns the neighbours of some floats. Zeros stay, and so does a float whose aim is NaN."""
+    neighbour = np.nextafter(values, np.asarray(towards, values.dtype))
+    can_move = np.isfinite(values) & np.isfinite(neighbour) & (values != 0)
+    return np.where(can_move, neighbour, values)
 
 
 def by_a_hair(arrays: Arrays, sign: int, seed: int) -> Arrays:

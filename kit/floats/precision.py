@@ -102,7 +102,9 @@ class PrecisionCheck:
 
     def _on_nudged_inputs(self) -> Iterator[_Results]:
         """Yields the results on nearly the same inputs, on which the roundings fall otherwise."""
-        nudged = self.inquiry.nudged_inputs(self.cells)
+        nudged = list(self.inquiry.nudged_inputs(self.cells))
+        if nudged:  # random moves leave some cells of a tie where they are
+            nudged += [perturb.all_towards(self.inquiry.arrays, end) for end in (-np.inf, np.inf)]
         return filter(None, map(self._results_on, nudged))
 
     def _results_on(self, arrays: Arrays) -> _Results | None:
@@ -174,6 +176,8 @@ class PrecisionCheck:
         terms = max((values.size for values in inquiry.arrays.values()), default=0)
         if not inquiry.policy.keeps_types or terms < _LONG_SUM:
             return
+        # A prefix sum has as many outputs as inputs, and yet adds up a whole axis.
+        longest_axis = max(size for values in inquiry.arrays.values() for size in values.shape)
         for value in _UNEVEN:
             arrays = perturb.filled(inquiry.arrays, value)
             real = inquiry.shaped(inquiry.standard.program.evaluate(arrays))
@@ -181,7 +185,7 @@ class PrecisionCheck:
             for name in self.cells if real and wide else ():
                 drift = relative_error(real[name], wide[name])
                 if _DRIFT < drift < serial_drift(terms):
-                    serial = serial_drift(terms / real[name].size)
+                    serial = serial_drift(max(terms / real[name].size, longest_axis))
                     allowed = max(serial, 2 * drift)
                     self.error[name] = max(self.error[name], allowed / LESS_ACCURATE)
 

@@ -23,6 +23,7 @@ class Policy:
     standard_rounds: bool = False  # its float64 copy may still round in a narrow type
     excuses_overflow: bool = True  # on inputs that leave the standard little room itself
     keeps_types: bool = True  # the candidate computes in the same float types as the standard
+    moves_a_tie: bool = False  # it has `x > c` in the place of the standard's `x >= c`, say
     coarsest: str = "float64"  # a type in which any float may be computed, whatever its own
 
 

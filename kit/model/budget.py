@@ -130,10 +130,11 @@ class Budget:
         """How many sets of inputs may be in memory together."""
         return max(1, _STORED_CELLS // max(self.cells, 1))
 
-    @property
-    def screened_sets(self) -> int:
-        """How many more sets the source and the compiled program can be run on, with no trace."""
-        by_accesses = _RUN_ACCESSES // max(2 * self.accesses, 1)
+    def screened_sets(self, traces: bool) -> int:
+        """Returns on how many more sets the two programs can be run, or else traced."""
+        if traces and not self.traces_whole:
+            return 0
+        by_accesses = (_TRACED_ACCESSES if traces else _RUN_ACCESSES) // max(2 * self.accesses, 1)
         return self._share(min(by_accesses, _SCREENED_CELLS // max(self.cells, 1)))
 
     def _share(self, count: int) -> int:

@@ -167,6 +167,11 @@ class Evidence:
         return isinstance(self.run, NotRunHere)
 
     @property
+    def runs_are_slow(self) -> bool:
+        """Whether a trace is quicker than a run, since that needs an emulator or cannot be had."""
+        return not self.ran or bool(self.ran.emulator)
+
+    @property
     def input_set(self) -> int:
         """The number of the set of inputs that shows the verdict best."""
         shown = self.ran or self.traced

@@ -29,6 +29,11 @@ def tests_its_data(nest: n.Body) -> bool:
     return not all(finds_special_value(*sides) for sides in choices(nest, TESTS))
 
 
+def leaves_a_choice(nest: n.Body) -> bool:
+    """Whether it lets the compiler choose some result, as among the ties of an argmax."""
+    return any(isinstance(x, n.Op) and x.name == "either" for x in n.walk(nest))
+
+
 def float_types(nest: n.Body) -> set[str]:
     """Returns the float types in which it computes."""
     return {x.dtype for x in n.walk(nest) if isinstance(x, n.Op) and "float" in x.dtype}

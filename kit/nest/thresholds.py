@@ -49,6 +49,23 @@ def limits(nest: n.Body) -> set[tuple[float, bool]]:
     return found
 
 
+def moves_a_tie(source: n.Body, compiled: n.Body) -> bool:
+    """Whether a float that equals a constant now goes the other way, as with `>` for `>=`."""
+    before, after = _ties(source), _ties(compiled)
+    return any((limit, not goes_up) in after - before for limit, goes_up in before - after)
+
+
+def _ties(nest: n.Body) -> set[tuple[float, bool]]:
+    """Returns each float that it tests data against, and whether a tie goes with the larger."""
+    found = set()
+    for test, goes_up in {"lt": True, "ge": True, "le": False, "gt": False}.items():
+        for left, right in choices(nest, [test]):
+            for side, way in ((right, goes_up), (left, not goes_up)):
+                if isinstance(side, n.Const) and "float" in side.dtype:
+                    found.add((side.value, way))
+    return found
+
+
 def _last_stored(nest: n.Body) -> dict[n.Expr, n.Expr]:
     """Returns the value of the last store to each block, in the order of the text."""
     return {x.buffer.block: x.value for x in n.walk(nest) if isinstance(x, n.Store)}

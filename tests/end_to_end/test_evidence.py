@@ -15,6 +15,7 @@ RIGHT = [
     "affine_offset.mlir",
     "alternating_rfactor.py",
     "bfloat_reciprocal.mlir",
+    "blocked_prefix_sum.py",
     "chaotic_recurrence.py",
     "cramer_by_column.py",
     "distributed_before_relu.py",
@@ -55,7 +56,7 @@ RIGHT = [
     "zscore_reciprocal.py",
 ]
 RIGHT_WITH_TOLERANCE = ["rtol_reference.py", "rtol_rfactor.py"]
-FAULTY = ["reference_half_temp.py", "reference_large_int16.py"]
+FAULTY = ["reference_half_temp.py", "reference_large_int16.py", "reference_long_chirp.py"]
 WRONG = sorted({x.name for x in PROGRAMS.glob("*.*")} - {*RIGHT, *RIGHT_WITH_TOLERANCE, *FAULTY})
 # Large programs, and those with several sizes.
 SLOW = {
@@ -68,6 +69,7 @@ SLOW = {
     "beta_zero_main_loop.py",
     "big_path.mlir",
     "block_window.py",
+    "blocked_prefix_sum.py",
     "causal_tiles.py",
     "chaotic_recurrence.py",
     "chirp_index.mlir",
@@ -114,6 +116,7 @@ SLOW = {
     "limit_like_a_stride.py",
     "long_aligned_rows.py",
     "long_maximum.py",
+    "long_scalar_length.py",
     "many_tiles.py",
     "mlir_one_size.mlir",
     "mlir_one_size_3.mlir",
@@ -125,6 +128,7 @@ SLOW = {
     "precondition_sizes.py",
     "product_of_sizes.py",
     "ratio_of_sizes.py",
+    "reference_long_chirp.py",
     "ring_mask.py",
     "running_counter.mlir",
     "running_mean.py",
@@ -175,7 +179,7 @@ def test_what_only_rounds_otherwise_is_right(name):
     assert kit.check(PROGRAMS / name).verdict == "right"
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize("name", marked(FAULTY))
 def test_a_source_is_held_to_its_reference_on_all_kinds_of_values(name):
     assert kit.check(PROGRAMS / name).verdict == "source-at-fault"
 

@@ -1,6 +1,6 @@
 """Values for scalars and arrays of lengths, which steer a program and are not only its data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from itertools import permutations
 from math import prod
@@ -69,6 +69,14 @@ def inside_arrays(value: Array, scalar: Parameter, parameters: Sequence[Paramete
     shortest = min((size for p in parameters for size in p.shape if size > 1), default=0)
     most = max(shortest // 2, int(scalar.value or 1))
     return np.array(1 + (int(value) - 1) % most).astype(scalar.dtype)
+
+
+def as_long_as_arrays(setup: Setup, roles: Mapping[str, Role]) -> dict[str, Array]:
+    """Returns, for each scalar length, the most that all the arrays of symbolic size can take."""
+    parameters = setup.plan.parameters
+    longest = min((max(p.shape) for p in parameters if p.shape and any(p.sizes)), default=0)
+    counts = [p for p in _free(setup) if roles.get(p.name) in (Role.LENGTH, Role.SIGNED_LENGTH)]
+    return {p.name: np.array(longest).astype(p.dtype) for p in counts}
 
 
 def at_edges(setup: Setup, edges: Sequence[int]) -> list[tuple[int, ...]]:

@@ -128,10 +128,18 @@ class ReferenceCheck:
             skipped = np.asarray(may_overflow & ~np.isfinite(due.values))
             # On the user's own inputs, a value that is left open does not meet a fixed one.
             if found.generated:
-                unwritten = False if own.unwritten is None else own.unwritten
-                skipped = skipped | (own.unspecified & ~np.asarray(unwritten))
+                skipped = skipped | self._opened_by_inputs(name, own)
             asked[name] = replace(due, unspecified=skipped)
         return asked
+
+    def _opened_by_inputs(self, name: str, own: Expected) -> Array:
+        """Returns the cells that the source writes, and leaves open only on the kit's inputs."""
+        cells = own.unspecified if own.unwritten is None else own.unspecified & ~own.unwritten
+        if isinstance(self.oracle, TraceOracle) and cells.any():
+            always = self.oracle.always_overflows.get(name)
+            if always is not None and always.shape == cells.shape:
+                return np.asarray(cells & ~always)
+        return cells
 
     def _compared(
         self, found: InputSet, asked: dict[str, Expected], ordinary: Mapping[str, float]
@@ -185,6 +193,8 @@ class ReferenceCheck:
         elif self._slice_meets(shown, compared):
             return shown
         oracle.notes += _misshapen(found, asked)
+        if not any(due.unspecified.any() for due in asked.values()):
+            shown = replace(shown, notes=())  # they would say that some cells were not compared
         if plan.is_imported:
             return Faulty(shown, Plain.MODEL_DIFFERS_FROM_REFERENCE)
         if plan.is_graph:

@@ -83,6 +83,21 @@ class TraceOracle(Oracle):
         written = sum(self.first.outputs[name].values.size for name in self._written(self.first))
         return self.first.duration // max(written, 1)
 
+    @cached_property
+    def always_overflows(self) -> dict[str, Array]:
+        """The cells that depend on an overflow whatever the inputs are, as that of an index."""
+        first = {name: cells.has(Flag.UNSPECIFIED) for name, cells in self.first.outputs.items()}
+        if not any(map(np.any, first.values())) or data_use.leaves_a_choice(self.tracer.nest):
+            return {}
+        chosen = [name for name in self.setup.generated if self.first_arrays[name].ndim]
+        ones = {name: np.ones_like(self.first_arrays[name]) for name in chosen}
+        on_ones = self.trace(self.first_arrays | ones).outputs
+        return {
+            name: first[name] & cells.has(Flag.UNSPECIFIED)
+            for name, cells in on_ones.items()
+            if name in first and first[name].shape == cells.values.shape
+        }
+
     def unread(self) -> frozenset[str]:
         return self.uninitialised | self.overwritten
 
