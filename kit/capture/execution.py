@@ -109,7 +109,7 @@ class Execution:
 
     def _watch_comparisons(self) -> None:
         self.namespace[COMPLAINT] = self.watcher.hooked(lambda words: words, self._complain)
-        for name in ("allclose", "array_equal"):
+        for name in ("allclose", "array_equal", "isclose"):
             self.watcher.patch(np, name, self._compare)
         text = self.script.text  # torch is slow to import
         if (
@@ -304,7 +304,7 @@ class Execution:
         """Takes a comparison that fails for a failed check, since many reports only print it."""
         are_equal = original(*args, **keywords)
         caller = sys._getframe(2)
-        is_false = isinstance(are_equal, bool | np.bool_) and not are_equal
+        is_false = isinstance(are_equal, bool | np.bool_ | np.ndarray) and not np.all(are_equal)
         if is_false and self.script.owns(caller.f_code.co_filename):
             self._check_fails(caller.f_lineno)
         return are_equal

@@ -22,9 +22,11 @@ def names_its_steps(script: Script) -> bool:
 
 
 def _works_by_itself(script: Script) -> bool:
-    """Whether a file has a main block, or calls its own steps at the top level."""
+    """Whether a file has a main block or a test, or calls its own steps at the top level."""
     for statement in _statements(script):
         is_definition = isinstance(statement, ast.FunctionDef | ast.ClassDef)
+        if is_definition and getattr(statement, "name", "").startswith(("test", "Test")):
+            return True
         calls = {ast.unparse(x.func) for x in ast.walk(statement) if isinstance(x, ast.Call)}
         if "__name__" in excerpt.names(statement) or (not is_definition and calls & _STEPS):
             return True

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from kit.backends.mlir import functions, pipeline
 from kit.errors import KitError
-from kit.extract import printed
+from kit.extract import printed, release
 from kit.extract.commands import (
     command_and_its_sequel,
     flags_in_prose,
@@ -42,8 +42,15 @@ _LABELS_NO_INPUT = re.compile(
     r"(?:(?:IR|MLIR|is)\b\W*)*",
     re.IGNORECASE,
 )
+# After "after", a verb that is not among these says what a person did, as in "after switching to".
+_COMPILING = (
+    "runn|apply|call|execut|build|compil|lower|optimi[sz]|transform|schedul|convert|canonicaliz"
+    "|til|unroll|inlin|vectoriz|fus|fold|bufferiz|splitt|reorder"
+)
 _SAYS_BY_HAND = re.compile(
-    r"\b(?:reduc(?:ed|ing)|minimi[sz]\w+|shrink\w*|by hand|manually)\b", re.I
+    r"\b(?:reduc(?:ed|ing)|minimi[sz]\w+|shrink\w*|by hand|manually"
+    rf"|after (?:(?!(?:{_COMPILING})ing)\w+ing|(?:I|we) (?!r[au]n\b|{_COMPILING})\w+))\b",
+    re.IGNORECASE,
 )
 _STARTS_WITH_RESULT = re.compile(r"\W*(?:the |IR )*(?:after|outputs?|results?|actual|got)\b", re.I)
 _ENDS_IN_COMPILED = re.compile(
@@ -83,6 +90,7 @@ class Choice:
     passes: str | None = None  # None if the program has its own steps
     passes_from: str = ""  # where they were found
     command_blocks: frozenset[int] = frozenset()  # the numbers of the commands that they are from
+    release: str | None = None  # of MLIR
 
     @property
     def is_python(self) -> bool:
@@ -100,7 +108,7 @@ def choose(report: Report, pieces: Sequence[Piece], wishes: Wishes) -> Choice:
             f"block {broken[0].number} may belong to the script, but it is not plain Python; "
             f"mend it in the report, or take the program as it is with {flags}"
         )
-    return choice
+    return choice if choice.is_python else replace(choice, release=release.named_in(report))
 
 
 def is_output(piece: Piece) -> bool:

@@ -69,6 +69,7 @@ def _settings(
         "title": printable(title) or None,
         "compiler": "tvm" if choice.is_python else "mlir",
         "provenance": f"Extracted from {printable(name)}.",
+        "release": choice.release,
         "passes": choice.passes,
         "other_passes": list(also.passes) or None,
         "left_out": [piece.label for piece in left_out] or None,
@@ -101,6 +102,8 @@ def _account(
     if choice.passes is not None:
         commands = "; ".join(map(printable, choice.passes.split("\n")))
         yield f"  the passes from {choice.passes_from}: {commands}"
+    if choice.release:
+        yield f"  MLIR {choice.release}, since the report names that major release"
     for passes in also.passes:
         yield f"  these passes, to check too: {printable(passes)}"
     for piece in also.programs:

@@ -11,6 +11,7 @@ from textwrap import dedent
 
 from kit.backends.mlir import functions
 from kit.extract.pieces import MLIR_OPERATION, nesting, parse_python
+from kit.model.script import FUNCTIONS
 
 _STRING = r"""("{3}|'{3})(?s:.*?)\1|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _TOKEN = re.compile(rf"{_STRING}|#.*|\.\.\.|\d[\w.]*|\w+|\S")
@@ -35,6 +36,7 @@ class TakenScript:
         for name, value in _settings(tree):
             self._values[name].append(value)
         self._variables = {name for node in ast.walk(tree) for name in _bound_by(node)}
+        self._idle = _idle_functions(tree)
 
     def has(self, wanted: list[str]) -> bool:
         """Whether its code has these tokens in a row."""
@@ -62,7 +64,7 @@ class TakenScript:
             return next(filter(None, map(self._addition_in_line, _lines_of_code(text))), "")
         for statement in tree.body:
             written = ast.get_source_segment(text, statement) or ""
-            if self._sets_another_value(statement):
+            if self._sets_another_value(statement) or self._calls_idle_function(statement):
                 return written
             if self._works_on_variable(statement) and not self.has(tokens(written)):
                 return written
@@ -84,6 +86,10 @@ class TakenScript:
                 return True
         return False
 
+    def _calls_idle_function(self, statement: ast.stmt) -> bool:
+        calls = (x for x in ast.walk(statement) if isinstance(x, ast.Call))
+        return any(ast.unparse(call.func) in self._idle for call in calls)
+
     def _works_on_variable(self, statement: ast.stmt) -> bool:
         """Whether it defines or calls something, and names one of the script's own things."""
         nodes = list(ast.walk(statement))
@@ -96,6 +102,14 @@ class TakenScript:
         # `out[0] = 5` may quote a result, but `config["cols"] = 4` is a setting.
         sets_a_key = any(re.search(r"\['|\.\w+$", ast.unparse(target)) for target in targets)
         return (_has_call(statement) or sets_a_key) and bool(names & self._variables)
+
+
+def _idle_functions(tree: ast.Module) -> set[str]:
+    """Returns the plain functions that neither the script nor the kit would call."""
+    plain = (x.name for x in tree.body if isinstance(x, ast.FunctionDef) and not x.decorator_list)
+    used = {x.id for x in ast.walk(tree) if isinstance(x, ast.Name)}
+    used |= {*FUNCTIONS, "main", "apply_trace"}
+    return {name for name in plain if name not in used and not name.startswith("test")}
 
 
 def _lines_of_code(text: str) -> Iterator[str]:

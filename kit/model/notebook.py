@@ -22,6 +22,10 @@ _HARMLESS = re.compile(
     r"|[!%]?\s*(?:sudo )?(?:(?:python[\d.]* -m |uv )?pip3?|conda|mamba|apt|apt-get|git|wget|curl"
     r"|ls|pwd|cat|echo|which|uname|lscpu|nvidia-smi|grep|head|tail|wc|\S+ (?:--version|-V))(?:\s|$)"
 )
+# In a cell of one line, IPython takes a magic without its `%`.
+_BARE_MAGIC = re.compile(
+    r"(?:pip|conda|mamba|uv|ls|cat|cd|env|run|load_ext|matplotlib) +[\w./~-].*"
+)
 _DISCARDED_OUTPUT = re.compile(r"[\d&]?>>?\s*(?:/dev/null|&\d)")
 
 
@@ -49,11 +53,13 @@ def read(path: Path) -> Script:
         size = len(text.encode())
     except (ValueError, LookupError, TypeError, RuntimeError, SyntaxError):
         raise KitError(f"{path} is not a notebook of format 4, or it is damaged") from None
+    left_out = tuple(command for cell in converted for command in cell.commands)
+    if left_out and not text.strip():
+        raise KitError(f"{path} has no Python code, and the kit does not run `{left_out[0]}`")
     if not text.strip():
         raise KitError(f"{path} has no code cells")
     if size > LARGEST_FILE:
         raise KitError(f"the code in {path} is over the limit of 5 MB")
-    left_out = tuple(command for cell in converted for command in cell.commands)
     prelude = "display = print  # IPython has it built in\n"
     return Script(str(path), text, prelude=prelude, left_out=left_out)
 
@@ -74,6 +80,8 @@ def _read_cell(source: str) -> _Cell:
     manager: Any = TransformerManager()  # type: ignore[no-untyped-call]
     written = [x + "\n" for x in re.split(r"\r\n?|\n", source.removesuffix("\n"))]
     lines = written
+    if _BARE_MAGIC.fullmatch(source.strip()):
+        return _Cell(written, "\n" * len(written), _doing_work([f"%{source.strip()}"]))
     is_timed = False
     while True:
         for clean in manager.cleanup_transforms:

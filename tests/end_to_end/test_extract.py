@@ -70,9 +70,8 @@ def extract(tmp_path, monkeypatch, capsys):
             return capsys.readouterr().err
         files = {path.name: path.read_text() for path in (tmp_path / "case").iterdir()}
         settings = tomllib.loads(files.pop("case.toml"))
-        return files | {
-            key: settings[key] for key in ("passes", "other_passes", "unjudged") if key in settings
-        }
+        keys = ("passes", "other_passes", "unjudged", "release")
+        return files | {key: settings[key] for key in keys if key in settings}
 
     return run
 
@@ -627,13 +626,33 @@ def test_python_that_is_nested_differently_is_no_repeat(extract, lead):
     assert "block 2" in str(case) or any(inside in text for text in case.values())
 
 
-def test_a_second_input_is_not_taken_for_a_result(extract):
-    report = (
-        f"I ran `--cse` on:\n{fenced(MODULE)}After reducing it, it happens here:\n{fenced(SWAPPED)}"
-    )
-    case = extract(report)
-    assert "after.mlir" not in case
-    assert case["other-2.mlir"] == SWAPPED
+@pytest.mark.parametrize(
+    "lead", ["After reducing it, it happens here:", "After switching to `c`:", "After I edit it:"]
+)
+def test_a_second_input_is_not_taken_for_a_result(lead, extract):
+    case = extract(f"I ran `--cse` on:\n{fenced(MODULE)}{lead}\n{fenced(SWAPPED)}")
+    assert "after.mlir" not in str(case)
+    assert SWAPPED in case.values() if isinstance(case, dict) else "--program" in case
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "release"),
+    [
+        ("mlir-opt-20", "", "20.1.8"),
+        ("/usr/lib/llvm-20/bin/mlir-opt", "", "20.1.8"),
+        ("mlir-opt", "LLVM version 20.1.2", "20.1.8"),
+        ("mlir-opt-20", "It is the same with LLVM 21.", None),
+        ("mlir-opt-15", "", None),
+    ],
+)
+def test_the_release_that_a_report_names_is_taken(command, words, release, extract):
+    case = extract(fenced(MODULE) + fenced(f"{command} a.mlir --cse") + words)
+    assert case.get("release") == release
+
+
+def test_a_call_of_the_scripts_own_function_raises_a_doubt(extract):
+    script = f"{SCRIPT}\ndef padded():\n    tvm.compile(main)\n"
+    assert doubts(extract(f"{fenced(script)}Then:\n{fenced('padded()')}"))
 
 
 def test_a_command_is_also_tried_without_a_pass_that_the_prose_names(extract):

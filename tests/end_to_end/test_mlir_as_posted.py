@@ -391,6 +391,7 @@ def test_dumps_of_functions_make_up_the_module_before_a_pass():
         ["Before a", "Before b", None, "Before a", "After a"],
         ["After a", "a.mlir:1:1: error: no", None, "After a", "After b"],
         ["After b", "// -----", None, "After a"],
+        ["After a", "After a", "After b", None, "After a", "After b"],
     ],
 )
 def test_the_parts_of_a_split_file_are_not_compared(headings):
@@ -405,6 +406,29 @@ def test_the_parts_of_a_split_file_are_not_compared(headings):
             log += f"{heading}\n"
     assert list(dumps.changes(log)) == []
     assert any("another program" in reason for _, reason in dumps.gaps(log, None))
+
+
+def test_a_part_of_a_split_file_may_drop_a_function_early():
+    other = difference(operands="%b, %a")
+    log = dump("After", "a", difference()) + dump("After", "b", MAIN)
+    log += dump("After", "a", other) + dump("After", "b", other)
+    assert list(dumps.changes(log)) == []
+
+
+def test_a_flag_in_a_comment_is_not_hidden_by_a_command():
+    comments = "// Right: mlir-opt bug.mlir --cse\n// But add --affine-scalrep, and it is wrong.\n"
+    rows = [kit.check(row) for row in split(kit.load(comments + WRONG))]
+    assert [row.verdict for row in rows] == ["right", "undecided"]
+    assert "--affine-scalrep" in rows[1].summary
+
+
+def test_a_run_line_may_ask_for_the_saved_pipeline():
+    saved = 'mlir_reproducer: { pipeline: "builtin.module(func.func(affine-scalrep))" }'
+    text = f"// RUN: mlir-opt %s --run-reproducer\n{WRONG}"
+    report = kit.check(f"{text}\n{{-#\n external_resources: {{ {saved} }}\n#-}}\n")
+    assert (report.verdict, report.step) == ("miscompiled", "affine-scalrep")
+    with pytest.raises(KitError, match="no saved pipeline"):
+        kit.check(text)
 
 
 def test_functions_that_only_call_each_other_are_run():

@@ -874,6 +874,19 @@ def test_a_notebook_whose_magics_may_do_work_is_undecided():
     assert (report.verdict, left_out[0] in report.summary) == ("undecided", True)
 
 
+def test_a_comparison_by_cells_that_is_only_printed_is_a_check(script):
+    build = "lib = tvm.compile(sch.mod, 'llvm')"
+    report = script(SPLIT + build + CALL + "\nprint(np.isclose([1, 2], [1, 3]).all())")
+    assert (report.verdict, "own check fails" in report.summary) == ("undecided", True)
+
+
+def test_a_file_of_tests_may_call_its_helpers_program_and_schedule(script):
+    helpers = MAX + "def program(): return f\ndef schedule(sch, size=3):\n"
+    helpers += "    sch.pad_einsum('out', [1, size])\n"
+    test = "def test_padded():\n    schedule(tvm.s_tir.Schedule(program()), 4)\n"
+    assert script(helpers + test).verdict == "miscompiled"
+
+
 def notebook(*sources):
     cells = [{"cell_type": "code", "source": source} for source in sources]
     Path("bug.ipynb").write_text(json.dumps({"cells": cells}))
@@ -889,11 +902,18 @@ def notebook(*sources):
         ("!echo n = 3 >> sizes.py", True),
         ("!pip install 'numpy>=2; os_name != \"nt\"' 2>&1 | tail -1  # it's needed", False),
         ("files = !ls", False),
+        ("pip list", False),
+        ("run a.py", True),
         ("tvm.compile?", False),
     ],
 )
 def test_each_part_of_a_shell_command_counts(command, may_work):
     assert bool(kit.load(notebook(HEAD, command)).script.left_out) == may_work
+
+
+def test_a_notebook_of_only_magics_names_the_first():
+    with pytest.raises(kit.KitError, match="does not run `%%python`"):
+        kit.check(notebook("%%python\nprint(1)"))
 
 
 def test_cells_are_read_as_ipython_reads_them():

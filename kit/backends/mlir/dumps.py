@@ -168,14 +168,14 @@ def _by_function(text: str) -> dict[str, list[Dump]]:
     return {name: dumps for name, dumps in by_name.items() if name not in shared}
 
 
-def _rounds(name: str, dumps: list[Dump]) -> list[list[Dump]]:
-    """Cuts a function's dumps where another program may begin.
+def _rounds(name: str, dumps: list[Dump], restarts: Sequence[Dump]) -> list[list[Dump]]:
+    """Cuts a function's dumps where another program may begin, given the log's `restarts`.
 
     Under -split-input-file, the whole pipeline runs again on another program that may have the
     same names. So each round stands alone, unless it begins with the very text that the last one
     ended with.
     """
-    starts = _possible_starts(dumps)
+    starts = _possible_starts(dumps, restarts)
     rounds = [dumps[:1]]
     for earlier, later in pairwise(dumps):
         if later in starts and not _has_same(name, earlier.text, later.text):
@@ -184,14 +184,11 @@ def _rounds(name: str, dumps: list[Dump]) -> list[list[Dump]]:
     return rounds
 
 
-def _possible_starts(dumps: list[Dump]) -> set[Dump]:
+def _possible_starts(dumps: list[Dump], restarts: Sequence[Dump]) -> set[Dump]:
     """Returns the dumps of a function at which the pipeline may have begun again."""
     before = [dump for dump in dumps if not dump.is_after]
-    starts: set[Dump] = set()
-    # The passes repeat exactly. -mlir-print-ir-after-change leaves out only dumps after a pass.
-    for series in filter(None, (dumps, before)):
-        length = _period([(dump.pass_name, dump.is_after) for dump in series])
-        starts.update(series[length::length])
+    # -mlir-print-ir-after-change leaves out only dumps after a pass.
+    starts = {*_restarts(dumps), *_restarts(before)}
     openers = _openers(dumps)
     closed = set(openers.values())
     for earlier, later in pairwise(dumps):
@@ -202,6 +199,10 @@ def _possible_starts(dumps: list[Dump]) -> set[Dump]:
             starts.add(later)  # a new command may read another file
         if _are_around_one_pass(earlier, later):
             continue
+        # A function need not reach the end of the pipeline: it may be inlined and dropped.
+        is_repeat = any(x.pass_name == later.pass_name for x in dumps if x.line < later.line)
+        if is_repeat and any(earlier.line < x.line <= later.line for x in restarts):
+            starts.add(later)
         has_ended = earlier.has_failed or _END_OF_PROGRAM.search(earlier.rest)
         # With dumps on both sides of the passes, no pass explains a change before the first one.
         is_first_again = later in before and later.pass_name == before[0].pass_name
@@ -222,15 +223,17 @@ def _has_same(name: str, first: str, second: str) -> bool:
 
 def histories(text: str) -> Iterator[tuple[str, list[Dump]]]:
     """Yields the name of each function, with a run of its dumps that are of one program."""
+    restarts = _restarts(_outermost(text))
     for name, dumps in _by_function(text).items():
-        for history in _rounds(name, dumps):
+        for history in _rounds(name, dumps, restarts):
             yield name, history
 
 
-def _period(items: Sequence[object]) -> int:
-    """Returns the length of the shortest beginning that, repeated whole, gives all the items."""
-    lengths = (length for length in range(1, len(items) + 1) if len(items) % length == 0)
-    return next(length for length in lengths if items[length:] == items[:-length])
+def _restarts(dumps: Sequence[Dump]) -> list[Dump]:
+    """Returns each dump that is like the first, and directly follows one that is like the last."""
+    places = [(dump.pass_name, dump.is_after) for dump in dumps]
+    pairs = zip(pairwise(places), dumps[1:], strict=True)
+    return [dump for pair, dump in pairs if pair == (places[-1], places[0])]
 
 
 def changes(text: str) -> Iterator[tuple[Dump, Dump, list[str]]]:

@@ -43,6 +43,22 @@ _WRAPPED_COMMENT = re.compile(r"(?:\\|(?<=[(,]))\n[ \t]*//|\n[ \t]*//(?=[ \t]*(?
 
 def pipelines(text: str, path: str, passes: str | None) -> dict[str, Pipeline]:
     """Returns the pipelines of `passes`, or else the file's own, each under a label."""
+    written = _written_pipelines(text, path, passes)
+    return {label: _with_saved_passes(each, text, path) for label, each in written.items()}
+
+
+def _with_saved_passes(command: Pipeline, text: str, path: str) -> Pipeline:
+    """Returns a pipeline with the module's saved passes first, if it has --run-reproducer."""
+    others = tuple(x for x in command.passes if x.name != "run-reproducer")
+    if others == command.passes:
+        return command
+    saved = _saved_pipeline(text)
+    if not saved:
+        raise KitError(f"{path} has no saved pipeline for --run-reproducer; name the passes")
+    return replace(command, passes=saved.passes + others, flags=command.flags + saved.flags)
+
+
+def _written_pipelines(text: str, path: str, passes: str | None) -> dict[str, Pipeline]:
     if passes is not None:
         return {f"command {k}": x for k, x in enumerate(_given_pipelines(passes, path), 1)}
     if lit.is_test(text):
@@ -146,6 +162,9 @@ def _split_commands(experiment: Experiment) -> list[Experiment]:
         for labels, program in _programs(experiment, command):
             all_labels = [command_label, *labels] if len(commands) > 1 else labels
             found.append(diffs.labelled(replace(program, passes=command.text), all_labels))
+    if flag := _flag_beside_commands(experiment):
+        reason = f"A comment has `{flag}`, which no command in the comments has. Use --passes."
+        found.append(diffs.labelled(diffs.undecided(experiment, reason), [flag]))
     if len(found) > 1 or found[0].script != script or found[0].loader != experiment.loader:
         return found
     if len(functions.definitions(script.text)) > 1:  # the entry may not be the usual one
@@ -181,6 +200,20 @@ def _unread_command(experiment: Experiment, command: Pipeline) -> str:
     return (
         f'The kit cannot read the passes of `{found[1]}`. Give them with --passes, or "" for none.'
     )
+
+
+def _flag_beside_commands(experiment: Experiment) -> str:
+    """Returns a pass that a comment names, if the commands in the comments do not run it."""
+    text, path = experiment.script.text, experiment.script.path
+    if experiment.passes is not None or lit.is_test(text):
+        return ""
+    taken = {x.name for each in _commented_pipelines(text, path).values() for x in each.passes}
+    rest = _COMMENTED_COMMAND.sub("", _WRAPPED_COMMENT.sub(" ", text))
+    for flag in _COMMENTED_FLAG.findall(rest) if taken else ():
+        with suppress(KitError):  # it is no pass
+            if {x.name for x in pipeline.parse(flag).passes} - taken:
+                return str(flag)
+    return ""
 
 
 def _chosen_parts(text: str, command: Pipeline, entry: str | None) -> list[tuple[list[str], str]]:

@@ -23,7 +23,7 @@ _PASSED_ON_FLAGS = re.compile(
 )
 # Flags that make mlir-opt do something other than compile.
 _REFUSED_FLAGS = re.compile(
-    r"h|help(?:-list)?(?:-hidden)?|version|list-passes|show-dialects|run-reproducer"
+    r"h|help(?:-list)?(?:-hidden)?|version|list-passes|show-dialects"
     r"|mlir-debug-counter|mlir-enable-debugger-hook"
 )
 # Flags that change only what mlir-opt prints.
