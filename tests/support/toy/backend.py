@@ -27,7 +27,7 @@ class ToyBuild(Build):
     def text(self) -> str:
         return printed(self.program)
 
-    def nest(self) -> Body:
+    def outline(self) -> Body:
         return translate(self.program)
 
     def run(self, sets: Sequence[Mapping[str, Array]]) -> Iterator[Run]:
