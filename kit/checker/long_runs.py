@@ -71,8 +71,7 @@ class _Pair:
     def fits(self, allowance: budget.Allowance) -> bool:
         plan = self.setup.plan
         cells = plan.inner_cells + sum(prod(each.shape) for each in plan.parameters)
-        longest = max(int(self.setup.options[name]) for name in self.setup.symbols)
-        if longest > allowance.length or cells > allowance.cells:
+        if cells > allowance.cells:
             return False
         work = max(map(accesses, self.outlines()), default=self.setup.budget.accesses)
         return work <= allowance.accesses
@@ -164,12 +163,25 @@ class _Rungs:
         """Returns the last rung that fits an allowance, or −1."""
 
         def is_beyond(rung: int) -> bool:
+            if max(self.ladder[rung].values()) > allowance.length:
+                return True
             with suppress(*_UNUSABLE):
+                # To plan a model is to run it, so what is plainly too large is not planned.
+                if rung > 1 and self._likely_cells(rung) > 2 * allowance.cells:
+                    return True
                 return not self.pair(rung).fits(allowance)
             return True
 
         first = first_bad(len(self.ladder), is_beyond, Order.BISECT)
         return (len(self.ladder) if first is None else first) - 1
+
+    def _likely_cells(self, rung: int) -> float:
+        """Returns the parameters' cells at a rung, if each axis grows as in the first two rungs."""
+        first, second, this = (sum(self.ladder[k].values()) for k in (0, 1, rung))
+        progress = (this - first) / (second - first)
+        pairs = zip(*(self.pair(k).setup.plan.parameters for k in (0, 1)), strict=True)
+        shapes = [(np.array(short.shape), np.array(long.shape)) for short, long in pairs]
+        return float(sum(np.prod(short + (long - short) * progress) for short, long in shapes))
 
     def _gap(self, rung: int) -> _Gap:
         """Returns the largest gap on any set that the source can take."""

@@ -16,6 +16,7 @@ from .passes import PASSES, CannotApply
 from .translate import translate
 
 _FIRST_SIZE = 8
+_LARGEST_SIZE = 1000  # the interpreter is slow
 
 
 @dataclass
@@ -66,6 +67,7 @@ def plan(
             if array.is_parameter
         ),
         settings={SIZE: size} if source.has_size else {},
+        size_bounds={SIZE: (1, _LARGEST_SIZE)},
         payload=source,
     )
 
