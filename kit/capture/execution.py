@@ -3,6 +3,7 @@
 import ast
 import dis
 import inspect
+import linecache
 import re
 import sys
 import traceback
@@ -99,6 +100,7 @@ class Execution:
                 self._run_tests,
                 self._call_main,
                 self._take_definitions,
+                self.watcher.note_unused_rewrites,
                 self._find_uncalled,
             ):
                 if not self.has_failed:
@@ -306,7 +308,9 @@ class Execution:
         caller = sys._getframe(2)
         is_false = isinstance(are_equal, bool | np.bool_ | np.ndarray) and not np.all(are_equal)
         if is_false and self.script.owns(caller.f_code.co_filename):
-            self._check_fails(caller.f_lineno)
+            line = linecache.getline(caller.f_code.co_filename, caller.f_lineno)
+            if not re.match(r"\s*assert not ", line):  # that wants the arrays to differ
+                self._check_fails(caller.f_lineno)
         return are_equal
 
     def _complain(self, original: Any, words: str) -> str:

@@ -69,6 +69,12 @@ class Provenance:
                 known += functions
                 yield as_module(definition)
 
+    def has_seen(self, function: Any) -> bool:
+        """Whether some history has this function, at its start or after any step."""
+        modules = [x.source for x in self.histories] + [x.result for x in self.histories]
+        modules += [step.after for history in self.histories for step in history.passes]
+        return any(same_function(function, x) for each in modules for x in _functions_of(each))
+
     def source_of_schedule(self, sch: Any) -> Any:
         """Returns the known module from which a Schedule's trace leads to its result, or None.
 

@@ -53,7 +53,7 @@ def run_tests(module: ModuleType, listener: Listener, given: Sequence[str] = ())
             path = Path(folder, "test_script.py")
             path.touch()
         options = [x for x in given if x.partition("::")[0] not in (module.__file__, path.name)]
-        arguments = [str(path), *options, *_OPTIONS, "-o", f"cache_dir={folder}"]
+        arguments = [str(path), *options, *_OPTIONS, "--maxfail=0", "-o", f"cache_dir={folder}"]
         status = _REAL_MAIN(arguments, plugins=[_Plugin(module, path, listener)])
     if status in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR):
         listener.failed(KitError(f"pytest does not start on it; see `pytest {module.__file__}`"))

@@ -164,10 +164,13 @@ class Watcher:
                     self._opaque_schedules[sch] = self.note(history), line
 
     def note_unused_rewrites(self) -> None:
-        """Gives a history to each pattern rewrite of a test that has handed TVM nothing."""
+        """Gives a history to each pattern rewrite that the script has not handed to TVM.
+
+        Beside other work only the last one counts, since the others may have led to it.
+        """
         rewrites, self._rewrites = self._rewrites, []
         if any(x.test == self.test and (x.has_steps or x.build) for x in self.provenance.histories):
-            return
+            rewrites = [x for x in rewrites[-1:] if not self.provenance.has_seen(x[0])]
         for function, line in rewrites:
             history = self.provenance.history_of(as_module(function), line, self.test)
             if history.has_steps:

@@ -109,8 +109,9 @@ def other_steps(report: Report, program: Sequence[Piece]) -> Iterator[str]:
             if not script.has([".", call["name"], "(", *given]):
                 yield _in_text(call[0])
     schedules = _SCHEDULES.findall(text)
+    callees = [rf"{name}\.\w+" for name in schedules] + re.findall(r"(?m)^def (\w+)", text)
     for comment in re.findall(r"(?m)^\s*#+\s*(\w.*)", text):
-        is_step = any(re.match(rf"(?:[\w, ]+= *)?{name}\.\w+\(", comment) for name in schedules)
+        is_step = any(re.match(rf"(?:[\w, ]+= *)?{callee}\(", comment) for callee in callees)
         is_setting = re.match(r"\w+ *= *[^(]*$", comment.partition("#")[0])
         if (is_step or is_setting) and (addition := script.addition_in(comment)):
             yield _in_text(addition)

@@ -9,7 +9,7 @@ from kit.backends.mlir import pipeline
 from kit.backends.mlir.pipeline import Pipeline
 from kit.errors import KitError
 from kit.extract.choice import Choice, Wishes
-from kit.extract.commands import chains_in
+from kit.extract.commands import chains_in, own_steps
 from kit.extract.compiled import is_printed, pipelines
 from kit.extract.markup import Report
 from kit.extract.pieces import Kind, Piece
@@ -34,6 +34,8 @@ def find(report: Report, found: Sequence[Piece], choice: Choice, wishes: Wishes)
     commands = []
     if not wishes.has_passes:
         texts = [piece.text for piece in found if piece.kind == Kind.COMMAND]
+        with suppress(KitError):
+            texts.append(own_steps(program).partition("\ntransform.")[0])
         commands = [x for text in texts for x in _commands_in(text)]
         commands += _parts_of(taken, sorted(report.spans_of_flags))
         commands += _around_named_passes(taken, report.prose)

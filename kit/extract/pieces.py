@@ -161,7 +161,7 @@ def _pieces_in(passage: Passage, lead: str) -> Iterator[Piece]:
     """Yields the pieces of one passage."""
     text = dedent(passage.text).strip("\n") + "\n"
     unprompted = []
-    if passage.is_code and text.startswith(">>> "):
+    if passage.is_code and re.search(r"(?m)^>>> ", text) and not parse_python(text):
         # Of several lines that are pasted at once, only the first may have a prompt.
         unprompted = [x for x in re.findall(r"(?m)^\w.*\n", text) if _CALL_OF_METHOD.match(x)]
         text = _typed_at_prompts(text)

@@ -70,8 +70,15 @@ def _in_words(
 ) -> Iterator[str]:
     """Yields the passes, steps and changes that the text has, and the case lacks."""
     program = choice.program
-    compiles_module = not choice.is_python and not choice.after and program[0].kind != Kind.LOG
-    if compiles_module and not wishes.has_passes and (choice.passes or not wishes.program):
+    # The result in a diff stands for the report's command. With none, it may be another's result.
+    has_result = choice.after and any(piece.kind == Kind.COMMAND for piece in found)
+    is_module = not choice.is_python and program[0].kind != Kind.LOG
+    if (
+        is_module
+        and not has_result
+        and not wishes.has_passes
+        and (choice.passes or not wishes.program)
+    ):
         yield from leftovers.other_passes(report, found, choice.passes or own_steps(program[0]))
     if wishes.program:
         return

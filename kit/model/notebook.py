@@ -19,7 +19,8 @@ _TIMER = re.compile(r"%%capture\b.*|%%?(?:time|timeit|prun)\b(?:\s+-[nrp]\s*\d+|
 _HARMLESS = re.compile(
     r"%%(?:markdown|html|latex|svg|bash|sh)$"
     r"|%(?:matplotlib|(?:re)?load_ext|autoreload|config|whos?|pinfo2?|psearch)\b"
-    r"|[!%]?\s*(?:sudo )?(?:(?:python[\d.]* -m |uv )?pip3?|conda|mamba|apt|apt-get|git|wget|curl"
+    r"|[!%]?\s*(?:sudo )?(?:(?:python[\d.]* -m |uv )?pip3?|apt|apt-get|wget|curl"
+    r"|(?:conda|mamba)(?! +run)|git(?! +(?:bisect|apply|am|submodule foreach))"
     r"|ls|pwd|cat|echo|which|uname|lscpu|nvidia-smi|grep|head|tail|wc|\S+ (?:--version|-V))(?:\s|$)"
 )
 # In a cell of one line, IPython takes a magic without its `%`.

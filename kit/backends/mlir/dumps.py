@@ -29,6 +29,7 @@ _VARYING = r"(?: *\d++| *(?i:trace|debug|info|warn(?:ing)?|error|std(?:out|err))
 _TRAILER = re.compile(r"(?:\s*#loc.*)*(?:\s*\{-#(?s:.*?)#-\})?")
 # An error stops the pipeline, and mlir-opt prints the marker between the parts of a split file.
 _END_OF_PROGRAM = re.compile(r": error: |^// -----$", re.MULTILINE)
+_DECLARATION = re.compile(r"\s*\w+\.func .*[^,(\s]\s*$")  # if the line opens no region
 _MODULE = re.compile(r'^[ \t]*"?(?:builtin\.)?module\b', re.MULTILINE)
 
 
@@ -123,7 +124,7 @@ def _first_operation(text: str) -> str:
         length += len(line)
         was_inside = depth > 0
         depth += functions.depth_change(line)
-        if was_inside and depth <= 0:
+        if depth <= 0 and (was_inside or _DECLARATION.match(line)):
             trailer = _TRAILER.match(text, length)
             return text[: trailer.end() if trailer else length] + "\n"
     return text
@@ -351,9 +352,10 @@ def _first_restart(chosen: Sequence[tuple[str, list[Dump]]]) -> tuple[str, Dump]
 def _omits_unchanged(text: str) -> bool:
     """True if a log shows that a pass has no dump after it only when it changed nothing.
 
-    It may quote the flag. Or else one pass has such a dump at one place, and none at another.
+    It may quote both flags. Or else one pass has such a dump at one place, and none at another.
     """
-    if "-mlir-print-ir-after-change" in text:
+    prints_after = "-mlir-print-ir-after-all" in text or "IR Dump After" in text
+    if "-mlir-print-ir-after-change" in text and prints_after:
         return True
     with_result = set()
     without_result = set()

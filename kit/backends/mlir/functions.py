@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 STRING = r'"(?:\\.|[^"\\\n])*"'
 _INDENT = 2  # of each region that mlir-opt prints
 _SYMBOL = rf"@([\w$.-]+|{STRING})"
-_FUNCTION = re.compile(rf"\b(?:func\.func|llvm\.func(?=.*\{{))\s+((?:\w+\s+)*){_SYMBOL}")
+_LLVM_DEFINITION = r"llvm\.func(?=.*(?:\{|[,(][ \t]*$))"  # its header may go on in the next line
+_FUNCTION = re.compile(rf"(?m)\b(?:func\.func|{_LLVM_DEFINITION})\s+((?:\w+\s+)*){_SYMBOL}")
 _GENERIC_FUNCTION = re.compile(rf'"(?:func|llvm)\.func".*\bsym_name = ({STRING})')
 _OLD_GENERIC_FUNCTION = re.compile(r'"func\.func"\(\) \(\{')  # its name follows its body
 _RESOURCES = re.compile(r"^\{-#.*", re.MULTILINE | re.DOTALL)

@@ -5,6 +5,7 @@ primitive is left as it is: another scheduler's steps would make it a different 
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from kit.backends.tvm.edits import Edit
@@ -29,13 +30,26 @@ def edits(tree: ast.Module, imports: Imports) -> Iterator[Edit]:
     created = [x for x in calls if imports.current_name(x.func) == "tvm.te.create_schedule"]
     takers = {x.args[0]: x for x in calls if x.args and imports.current_name(x.func) in _STAND_INS}
     uses = [use for call in created for use in _uses(call, tree)]
-    if not all(use in takers for use in uses):
+    if not all(use in takers for use in uses) or under_unused_options(tree).intersection(uses):
         return
     for call in created:
         yield Edit(call.func, *_SPELLINGS, "(lambda *args, **keywords: None)")
     for use in uses:
         called = takers[use].func
         yield Edit(called, *_SPELLINGS, _STAND_INS[imports.current_name(called)])
+
+
+def under_unused_options(tree: ast.Module) -> set[ast.AST]:
+    """Returns all that is in a `with PassContext(…)` which builds nothing.
+
+    A `tvm.lower` there can have no stand-in, or those options would be lost.
+    """
+    found: set[ast.AST] = set()
+    for node in every_node(tree):
+        if isinstance(node, ast.With) and any("PassContext" in ast.unparse(x) for x in node.items):
+            builds = re.search(r"\.(?:build|compile)\(", ast.unparse(node))
+            found.update(() if builds else ast.walk(node))
+    return found
 
 
 def _uses(call: ast.Call, tree: ast.Module) -> list[ast.expr]:

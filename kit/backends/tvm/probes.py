@@ -47,6 +47,13 @@ def edits(tree: ast.Module, imports: Imports) -> Iterator[Edit]:
 def open_lines(tree: ast.Module, imports: Imports) -> list[int]:
     """Returns the lines of the questions where either answer may skip the work that was meant."""
     lines = [edit.node.lineno for edit in edits(tree, imports)]
+    for question in every_node(tree):
+        match question:  # a computed name cannot be renamed
+            case ast.Call(ast.Name("hasattr"), [owner, name]) | ast.Call(
+                ast.Name("getattr"), [owner, name, _]
+            ) if not isinstance(name, ast.Constant):
+                if _is_renamed(imports.full_name(dotted(owner))):
+                    lines.append(question.lineno)
     for node in _tries(tree):
         names = _names(node.body, imports)
         if not any(map(_is_renamed, names)) or _knows_today(node.body, node.handlers, imports):

@@ -344,16 +344,10 @@ def _dropped(tree: ast.Module, imports: Imports) -> Iterator[Edit]:
 
 
 def _printed_lowerings(tree: ast.Module, imports: Imports) -> Iterator[Edit]:
-    """Yields a stand-in for each `tvm.lower` whose result is only printed.
-
-    In a `with PassContext(…)` that builds nothing, the call stays, or those options would be lost.
-    """
-    kept: set[ast.AST] = set()
+    """Yields a stand-in for each `tvm.lower` whose result is only printed."""
+    kept = default_schedules.under_unused_options(tree)
     for node in every_node(tree):
         match node:
-            case ast.With(items) if any("PassContext" in ast.unparse(x) for x in items):
-                if not re.search(r"\.(?:build|compile)\(", ast.unparse(node)):
-                    kept.update(ast.walk(node))
             case ast.Expr(ast.Call(ast.Name("print") | ast.Attribute(attr="show")) as call):
                 for called in _lowerings_in([call.func, *call.args], imports):
                     if called not in kept:

@@ -60,7 +60,8 @@ def listing_of(recording: Recording, before: Recording | None, label: str, blame
     events = {trace.sites[x.site].key: x.event for x in trace.mishaps} if trace else {}
     faults = [next((FAULTS[events[key]] for key in row.keys if key in events), "") for row in rows]
     if before and before.rows:
-        title = f"{label} {_describe_change(rows, changed)}"
+        only_moves = _has_same_rows(old_rows, recording.rows)
+        title = f"{label} {_describe_change(rows, changed, only_moves)}"
     elif recording.name == SOURCE.name:
         title = "The source"
     else:
@@ -107,8 +108,16 @@ def remark(row: Row) -> str:
     return " · ".join(filter(None, [kind, lanes, row.detail, line]))
 
 
-def _describe_change(rows: list[Row], changed: set[int]) -> str:
-    counts = {"adds or changes": len(changed), "removes": sum(row.kind == "gone" for row in rows)}
+def _has_same_rows(old: Sequence[Row], new: Sequence[Row]) -> bool:
+    """Whether two nests differ at most in where their rows stand."""
+    return sorted((x.kind, x.text) for x in old) == sorted((x.kind, x.text) for x in new)
+
+
+def _describe_change(rows: list[Row], changed: set[int], only_moves: bool) -> str:
+    counts = {
+        "moves" if only_moves else "adds or changes": len(changed),
+        "removes": sum(row.kind == "gone" for row in rows),
+    }
     phrases = [f"{verb} {counted(count, 'line')}" for verb, count in counts.items() if count]
     return " and ".join(phrases) or "leaves the nest as it was"
 
@@ -126,7 +135,7 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
     matcher = SequenceMatcher(None, keys(old), keys(new), autojunk=False)
     moved = _moved(old, new, matcher)
     for tag, old_start, old_end, start, end in matcher.get_opcodes():
-        if tag == "delete":
+        if tag == "delete" and not _has_same_rows(old, new):
             depth = new[start].depth if start < len(new) else 0
             for row in old[old_start:old_end]:
                 only_moved = row.kind == "alloc" and row.text in allocations

@@ -141,9 +141,8 @@ class Timeline:
             return found
 
         written = first(kinds == Kind.WRITE)
-        is_input = life.block.kind in ("global", "constant") or life.block.read_initial
         first_times = {
-            State.INPUT: np.array(0 if is_input else _NEVER),
+            State.INPUT: np.array(0 if self._is_input(life.block) else _NEVER),
             State.READ: first(kinds == Kind.READ),
             State.WRITTEN: written,
             State.REWRITTEN: first((kinds == Kind.WRITE) & (times > written[cells])),
@@ -153,6 +152,13 @@ class Timeline:
             if (kinds == kind).any():
                 first_times[state] = first(kinds == kind)
         return before, first_times
+
+    def _is_input(self, block: Allocation) -> bool:
+        """Whether a buffer has values from the start."""
+        if block.kind in ("global", "constant") or block.read_initial:
+            return True
+        at_end = self.trace.outputs.get(block.name) if block.kind == "argument" else None
+        return bool(at_end and (at_end.has(Flag.PRESENT) & ~at_end.has(Flag.WRITTEN)).all())
 
 
 def _drawn_size(block: Allocation, cells: Array) -> int:
@@ -192,8 +198,9 @@ def _build(history: History, name: str, blamed: bool) -> Timeline:
         kinds[flags & int(Flag.OUTSIDE) > 0] = Kind.OUTSIDE
         races = [incident.time for incident in trace.incidents if incident.event in RACES]
         kinds[np.isin(times, races)] = Kind.RACE
-    # The kit's own reads, as of a returned buffer, matter only if they fault.
-    is_shown = ~is_added | (kinds != Kind.READ)
+    # The kit's own reads of what the program wrote, as of a returned buffer, would only distract.
+    is_written = flags & int(Flag.WRITTEN) > 0
+    is_shown = ~(is_added & is_written) | (kinds != Kind.READ)
     times, kinds = times[is_shown], kinds[is_shown]
     cells = history.rows["offset"][times] // block.width
     # A buffer that goes out of scope keeps showing its last contents.

@@ -1,7 +1,8 @@
 """Shows how a lowered Relax function uses memory: as the tensors' lifetimes, and as one nest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -70,7 +71,7 @@ class Calls:
                 node = self.names[call.written[0]].partition(".")[0]  # without a tuple's index
                 translator.line = node_lines.get(node, 0)
                 if self.plan.is_imported:  # a name such as pad_temp means nothing to its user
-                    translator.scratch_name = f"{node}_scratch"
+                    translator.scratch_names = _scratch_names(node)
             _inline(call, translator, allocations)
         for tensor in self.results:
             translator.add(n.Emit("result", _view(tensor, allocations).buffer))
@@ -129,6 +130,12 @@ class Calls:
             elif storage in first_tensors:
                 uses[storage] = first_tensors[storage]
         return uses
+
+
+def _scratch_names(node: str) -> Iterator[str]:
+    """Yields a name of its own for each temporary buffer of a node."""
+    yield f"{node}_scratch"
+    yield from (f"{node}_scratch{number}" for number in count(2))
 
 
 def _alloc(var: n.Var, storage: Storage, first_use: Parameter | Tensor, line: int) -> n.Alloc:

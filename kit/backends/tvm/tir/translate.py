@@ -4,7 +4,7 @@ What a TVM block declares, such as T.reads, never changes what the nest does. It
 a condition that the tracer checks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -82,7 +82,7 @@ class Translator(Expressions):
         self.exits: dict[str, _Exit] = {}  # for "break", "continue" and "return"
         self.call_stack: list[str] = []
         self.parameters: set[str] = set()  # of the entry function
-        self.scratch_name = ""  # if set, it takes the place of the name of each temporary buffer
+        self.scratch_names: Iterator[str] = iter(())  # take the place of temporary buffers' names
 
     # Variables and buffers
 
@@ -152,7 +152,7 @@ class Translator(Expressions):
 
     def allocate(self, buffer: Any) -> None:
         """Allocates a TVM buffer, which lives until the end of the enclosing `scoped` call."""
-        name = self.scratch_name or str(buffer.name)
+        name = next(self.scratch_names, str(buffer.name))
         allocation = n.Var(name + n.RELAID if name in self.parameters else name)
         declared = self.declare(buffer, Pointer(allocation), allocation.name)
         shape = declared.shape

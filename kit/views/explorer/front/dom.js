@@ -54,9 +54,10 @@ function menu(select, pairs, value) {
 function reveal(pane, selector) {
   const inner = pane.querySelector(selector)?.getBoundingClientRect();
   const outer = pane.getBoundingClientRect();
-  if (inner && (inner.top < outer.top || inner.bottom > outer.bottom)) {
-    pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
-  }
+  if (!inner || (inner.top >= outer.top && inner.bottom <= outer.bottom)) return;
+  // A history is read from its top, so that pane moves no further than it must.
+  const share = pane.matches(".kit-why") && inner.top >= outer.top ? 0.92 : 0.5;
+  pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) * share;
 }
 
 function clamp(value, low, high) {
