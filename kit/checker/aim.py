@@ -17,6 +17,8 @@ from kit.trace.tracer import Tracer
 
 _MOST_CELLS = 64  # of each input
 _MOST_INDICES = 8
+_LEAST_FILL = 100
+_LARGEST_FILL = 40_000  # values beyond it would not fit in float16
 _EQUALS_NUMBER = re.compile(r"[=!]= (?:[\w.]+\()?(\d+)\b(?!\.)")  # as in k == T.int64(5)
 _MOST_STORES = 20_000  # that are followed back to the inputs
 
@@ -58,8 +60,17 @@ def _from_nests(baseline: Baseline, program: Build, source: Callable[[], Build])
         cells=tuple(cells),
         indices=_some(indices - index_use.singled_out(before)),
         constants=tuple(dict.fromkeys(filter(None, constants))),
+        fills=_new_fills(program, source()) if makes_choices else (),
         at_float16_limit=data_use.narrows_to_float16(before, after),
     )
+
+
+def _new_fills(program: Build, source: Build) -> tuple[float, ...]:
+    """Returns the numbers that may take the place of a larger one, or of an infinity."""
+    before, after = set(source.constants()), set(program.constants())
+    lost = [x for x in before - after if abs(x) > _LEAST_FILL]
+    new = (x for x in after - before if _LEAST_FILL <= abs(x) < _LARGEST_FILL)
+    return tuple(sorted(x for x in new if any(old / x > 1 for old in lost)))[:2]
 
 
 def _from_texts(program: Build, source: Build, is_small: bool) -> Aim:

@@ -10,7 +10,7 @@ from kit.checker import addresses, slices
 from kit.checker.aim import find_aim
 from kit.checker.judge import Judge, wrong_in_source
 from kit.checker.setup import build
-from kit.checker.tiles import find_edges, find_size_hints
+from kit.checker.tiles import find_input_hints, find_size_hints
 from kit.model.baseline import Baseline, Sound, can_only_compile
 from kit.model.comparison import any_wrong
 from kit.model.evidence import Compared, Evidence, Method, Mismatch, MismatchStatus, Ran
@@ -96,7 +96,8 @@ def _with_hints(judge: Judge, program: Build, evidence: Evidence) -> Evidence:
     # A model's nodes are judged one by one, so none of them hides another's mistake.
     has_own_steps = len(evidence.steps) > setup.plan.is_imported
     if has_own_steps or setup.has_reference:
-        evidence = replace(evidence, edges=find_edges(baseline, program, lambda: judge.source))
+        hints = find_input_hints(baseline, program, lambda: judge.source)
+        evidence = replace(evidence, input_hints=hints)
     if has_own_steps:
         evidence = replace(evidence, aim=find_aim(baseline, program, lambda: judge.source))
     return evidence

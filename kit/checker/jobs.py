@@ -27,7 +27,7 @@ from kit.model.findings import BrokenPromise, EarlyReads
 from kit.model.graph import Memory, NodeResults
 from kit.model.program import Steps
 from kit.model.reasons import Problem
-from kit.model.variant import LongRuns, Variant
+from kit.model.variant import InputHints, LongRuns, Variant
 from kit.trace.record import Cache, Traffic
 
 T = TypeVar("T")
@@ -61,13 +61,13 @@ class Screen(Job[tuple[str, ...]]):
     """Runs the program after some steps on many more sets, and names the suspicious ones."""
 
     steps: Steps
-    edges: tuple[int, ...]  # see Evidence
+    hints: InputHints
     traces: bool  # in place of runs, since those need an emulator
 
     def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[tuple[str, ...]]:
         from kit.checker.screen import screen
 
-        return screen(experiment, baseline, self.steps, self.edges, self.traces)
+        return screen(experiment, baseline, self.steps, self.hints, self.traces)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
-from functools import cache, partial
+from functools import cache
 from math import prod
 
 import numpy as np
@@ -27,6 +27,7 @@ from kit.floats.evaluator import Arrays
 from kit.floats.inquiry import GROSS
 from kit.model import budget
 from kit.model.baseline import Baseline, Setup
+from kit.model.comparison import is_float
 from kit.model.experiment import Experiment
 from kit.model.program import Steps
 from kit.model.variant import LongRuns, Sizes, Variant
@@ -212,7 +213,13 @@ def _gap_in(outcome: Outcome, may_drift: bool) -> _Gap:
     if not outcome.differs(_tolerance):
         return _Gap.NONE
     terms = max((each.size for each in outcome.inputs.values()), default=0)
-    drifting = partial(_tolerance, drift=2 * measures.serial_drift(terms))
+    has_floats = any(map(is_float, outcome.inputs.values()))
+
+    def drifting(values: Array) -> Array:
+        if has_floats and not is_float(values):  # a rounding may have tipped a cast
+            return np.ones(values.shape)
+        return _tolerance(values, drift=2 * measures.serial_drift(terms))
+
     return _Gap.DRIFT if may_drift and not outcome.differs(drifting) else _Gap.LARGE
 
 

@@ -18,7 +18,7 @@ from kit.checker.inputs.recipes import Recipe
 from kit.checker.setup import build, source_with_loops
 from kit.floats.evaluator import Arrays, Evaluator
 from kit.model.baseline import Baseline, Expectations, Setup
-from kit.model.comparison import agree
+from kit.model.comparison import agree, is_float
 from kit.model.experiment import Experiment
 from kit.model.program import Run, Steps
 from kit.nest import opaque
@@ -143,6 +143,12 @@ def _differ(expected: Arrays, got: Arrays, tolerance: Tolerance) -> bool:
         if got[name] is values:  # an input that neither has changed
             continue
         other = got[name].reshape(values.shape)
-        if not agree(values, other).all() and not agree(values, other, tolerance(values)).all():
+        if not agree(values, other).all() and not _is_within(values, other, tolerance(values)):
             return True
     return False
+
+
+def _is_within(expected: Array, got: Array, allowed: Array) -> bool:
+    if is_float(expected) or is_float(got):
+        return bool(agree(expected, got, allowed).all())
+    return bool((abs(expected.astype("i8") - got.astype("i8")).view("u8") <= allowed).all())

@@ -1,6 +1,6 @@
 """Tries a program quickly on more sets of inputs than a baseline has room for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -12,12 +12,13 @@ from kit.floats.measures import likely_sum_limit, rough_tolerance
 from kit.model.baseline import Baseline
 from kit.model.experiment import Experiment
 from kit.model.program import Steps
+from kit.model.variant import InputHints
 from kit.nest.language import Unsupported
 from kit.sandbox.messages import heartbeat
 
 
 def screen(
-    experiment: Experiment, baseline: Baseline, steps: Steps, edges: Sequence[int], traces: bool
+    experiment: Experiment, baseline: Baseline, steps: Steps, hints: InputHints, traces: bool
 ) -> Iterator[tuple[str, ...]]:
     """Yields the names of the suspicious sets so far, after each batch of runs.
 
@@ -26,7 +27,7 @@ def screen(
     budget = baseline.setup.budget
     with suppress(Refused, Unrunnable, Unsupported):
         check = QuickCheck(experiment, baseline, steps, traces)
-        every = _recipes(baseline, edges)[: budget.screened_sets(traces)]
+        every = _recipes(baseline, hints)[: budget.screened_sets(traces)]
         suspects: list[str] = []
         for start in range(0, len(every), budget.sets_at_once):
             heartbeat(f"trying more kinds of values, set {start + 1} of {len(every)}")
@@ -37,10 +38,10 @@ def screen(
             yield tuple(suspects)
 
 
-def _recipes(baseline: Baseline, edges: Sequence[int]) -> list[Recipe]:
+def _recipes(baseline: Baseline, hints: InputHints) -> list[Recipe]:
     """Returns the sets to run. What the kit did not choose is as in the baseline."""
     setup, expectations = baseline.setup, baseline.expectations
     *_, last = expectations.sets.values()
     chosen = setup.generated - expectations.uninitialised
     given = {name: values for name, values in last.arrays.items() if name not in chosen}
-    return screened.for_program(setup, given, expectations.constants, edges)
+    return screened.for_program(setup, given, expectations.constants, hints)

@@ -1,7 +1,7 @@
 """Chooses the values at which to try a program's symbolic sizes."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise, permutations, product
 from math import inf, prod
 
 from kit.model.baseline import Setup
@@ -25,7 +25,7 @@ _MOST_SWITCHES = 2
 _ALIGNED = 64  # a multiple of most vectors and tiles
 _ROUND_BASE = 8  # the other sizes, while one is in a ratio to them
 _FEW_GROUPS = 4  # with more, the others are 2 while one is large
-_MOST_LONG = 3  # groups that are long together
+_MOST_TOGETHER = 3  # groups that are long together, or that meet a test together
 # Odd, so that a multiple of a size is divisible as that size is. Each is about √2 times the last.
 _FACTORS = (1, 3, *(base * 2**power + 1 for power in range(1, 23) for base in (2, 3)))
 
@@ -145,6 +145,17 @@ def past_switches(
             yield _assigned(groups, [other]) | dict.fromkeys(group, value)
 
 
+def in_every_order(groups: Groups, values: Collection[int]) -> Iterator[Sizes]:
+    """Yields sizes for a path such as `m == 3 and n == 4`."""
+    chosen = sorted(x for x in values if 0 < x <= _LARGEST_SQUARE)[-_MOST_TOGETHER:]
+    last = groups[-_MOST_TOGETHER:]
+    count = min(len(chosen), len(last))
+    if count < 2:
+        return
+    for some, order in product(combinations(last, count), permutations(chosen, count)):
+        yield _assigned(groups, _PRIMES) | _assigned(some, order)
+
+
 def in_ratios(names: Sequence[str], numbers: Collection[int]) -> Iterator[Sizes]:
     """Yields sizes for a test such as `m == 4 * n`, `m == n + 2` or `m == n * k`."""
     chosen = sorted(x for x in numbers if 0 < x <= _ALIGNED)[:_MOST_TILES]
@@ -176,8 +187,10 @@ def ladders(groups: Groups, sound: Sequence[Sizes]) -> Iterator[list[Sizes]]:
     They are multiples of the longest of the `sound` sizes, at which the source has a meaning.
     """
     alone = [(group,) for group in groups[:_MOST_GROUPS]]
-    last = groups[-_MOST_LONG:]
-    together = [each for count in range(2, _MOST_LONG + 1) for each in combinations(last, count)]
+    last = groups[-_MOST_TOGETHER:]
+    together = [
+        each for count in range(2, _MOST_TOGETHER + 1) for each in combinations(last, count)
+    ]
     for chosen in alone + together:
         names = [name for group in chosen for name in group]
         longest = {name: max(each[name] for each in sound) for name in names}

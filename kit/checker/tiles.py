@@ -12,8 +12,8 @@ from kit.checker.inputs import scalars
 from kit.checker.inputs.scalars import Role
 from kit.model.baseline import Baseline, Setup
 from kit.model.budget import LONGEST_TRACE
-from kit.model.variant import SizeHints
-from kit.nest import data_use, extents, index_use, opaque, thresholds
+from kit.model.variant import InputHints, SizeHints
+from kit.nest import data_use, extents, index_use, opaque, paths, thresholds
 from kit.nest.intervals import accesses, with_scalars
 from kit.nest.language import Unsupported
 
@@ -37,6 +37,7 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
     limits: set[int] = set()
     switches: set[int] = set()
     ratios: set[int] = set()
+    equalities: set[int] = set()
     if setup.budget.reads_outlines:
         limits = _limits(setup, source()) | _limits(setup, program) | _new_ranges(source(), program)
         with suppress(Unsupported, Unrunnable):
@@ -44,7 +45,8 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
             switches = index_use.switches(before) | index_use.switches(after)
             values = {int(setup.options[name]) for name in setup.symbols}
             ratios = index_use.ratios(before, values) | index_use.ratios(after, values)
-    return SizeHints(frozenset(tiles), frozenset(limits), frozenset(switches), frozenset(ratios))
+            equalities = index_use.equalities(before, values) | index_use.equalities(after, values)
+    return SizeHints(*map(frozenset, (tiles, limits, switches, ratios, equalities)))
 
 
 def _limits(setup: Setup, build: Build) -> set[int]:
@@ -76,15 +78,25 @@ def _new_ranges(source: Build, program: Build) -> set[int]:
     return set()
 
 
-def find_edges(baseline: Baseline, program: Build, source: Callable[[], Build]) -> tuple[int, ...]:
+def find_input_hints(baseline: Baseline, program: Build, source: Callable[[], Build]) -> InputHints:
+    """Returns nothing unless the values of the inputs decide what the program does at an index."""
+    setup = baseline.setup
+    if not setup.varies() or not _depends_on_values(setup, program):
+        return InputHints()
+    found: list[paths.Path] = []
+    names = [each.name for each in scalars.free(setup)]
+    with suppress(Unsupported, Unrunnable):
+        if names and setup.budget.reads_outlines:
+            found = paths.find(program.outline(), names) + paths.find(source().outline(), names)
+    return InputHints(_edges(baseline, program, source), tuple(dict.fromkeys(found)))
+
+
+def _edges(baseline: Baseline, program: Build, source: Callable[[], Build]) -> tuple[int, ...]:
     """Returns 0, and the indices on both sides of the end of a program's first tiles.
 
     Long values for a scalar that counts a loop come last.
-    It returns none unless the values of the inputs decide what the program does at an index.
     """
     setup = baseline.setup
-    if not setup.varies() or not _depends_on_values(setup, program):
-        return ()
     longest = max((size for each in setup.plan.parameters for size in each.shape), default=0)
     cuts = _cuts(setup, program, source)
     beyond, long_loop = [], []

@@ -142,11 +142,11 @@ def _aims(diagnosis: Diagnosis) -> Iterator[Aim]:
     if diagnosis.evidence.aim:
         yield diagnosis.evidence.aim
     if _needs_screening(diagnosis):
-        edges, room = diagnosis.evidence.edges, diagnosis.budget.input_sets
-        job = Screen(diagnosis.asked, edges, diagnosis.evidence.runs_are_slow)
+        hints, room = diagnosis.evidence.input_hints, diagnosis.budget.input_sets
+        job = Screen(diagnosis.asked, hints, diagnosis.evidence.runs_are_slow)
         suspects = diagnosis.investigation.answer(job, ())
         for start in range(0, len(suspects), room)[:_MOST_ROUNDS]:
-            yield Aim(sets=suspects[start : start + room], edges=edges)
+            yield Aim(sets=suspects[start : start + room], hints=hints)
 
 
 def _needs_screening(diagnosis: Diagnosis) -> bool:
@@ -154,7 +154,7 @@ def _needs_screening(diagnosis: Diagnosis) -> bool:
     setup, expectations, evidence = diagnosis.setup, diagnosis.expectations, diagnosis.evidence
     if not diagnosis.is_sound or not setup.varies(expectations.uninitialised):
         return False
-    has_more_sets = expectations.has_bands or evidence.edges
+    has_more_sets = expectations.has_bands or evidence.input_hints.edges
     can_run = evidence.ran or evidence.only_traced
     is_affordable = setup.budget.screened_sets(evidence.runs_are_slow)
     return bool(has_more_sets and _has_comparison(diagnosis) and can_run and is_affordable)
@@ -216,6 +216,7 @@ def _usual_sizes(first: Diagnosis, groups: Groups) -> list[Sizes]:
     if first.investigation.compiler.has_empty_arrays:
         wanted += sizes.empty(groups)
     wanted += sizes.past_switches(groups, hints.switches - values, singled_out)
+    wanted += sizes.in_every_order(groups, hints.equalities)
     wanted += sizes.in_ratios(list(now), hints.ratios)
     return wanted + sizes.between_limits(groups, hints.limits - values, tried=[now, *wanted])
 

@@ -134,7 +134,7 @@ def _blind_outputs(baseline: Baseline, evidence: Evidence) -> Reason | None:
     if expectations.never_finite:
         return NeverFinite(expectations.never_finite)
     # x − x is constant too. It takes a flat function, or a test that never went the other way.
-    is_never_tipped = evidence.edges and expectations.unchanging == expectations.outputs
+    is_never_tipped = evidence.input_hints.edges and expectations.unchanging == expectations.outputs
     if expectations.unchanging and (expectations.may_saturate or is_never_tipped):
         return Unchanging(expectations.unchanging)
     return None
@@ -148,6 +148,8 @@ def _missing_evidence(baseline: Baseline, evidence: Evidence) -> Reason | None:
         return Plain.ONLY_SOME_BLOCKS_TRACED
     if evidence.trace_wrong:
         return Plain.TRACE_DISPUTED
+    if evidence.only_traced and any(each.gaps for each in baseline.setup.plan.parameters):
+        return Plain.ONLY_DENSE_ARRAYS_TRACED
     if not evidence.compared.cells and (nothing := baseline.expectations.nothing_to_compare):
         return nothing
     for step in baseline.setup.plan.steps:

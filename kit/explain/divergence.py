@@ -42,7 +42,7 @@ def from_source(label: str, source: Side | None, compiled: Side | None, stage: s
         difference = provenance.difference(source, compiled)
     except provenance.TooLong:
         return NOT_LOGGED
-    if difference:
+    if difference and not _may_be_unswitched(source, compiled, difference):
         return _other_cells(label, source, compiled, difference)
     found = operations.difference(label, source, compiled, stage)
     return found or compiled.mistake(findings.TooManyOperations(label))
@@ -140,6 +140,13 @@ def _cause_of_bad(version: Version) -> Cause:
     if version.state & Flag.FREED:
         return Cause.USE_AFTER_FREE
     return Cause.PARTIAL_WRITE if version.state & Flag.TORN else Cause.READ_BEFORE_WRITE
+
+
+def _may_be_unswitched(source: Side, compiled: Side, difference: provenance.Difference) -> bool:
+    """Whether the compiled cell lacks only scalars, which may have chosen its branch instead."""
+    lacks_scalars = not any(source.history.allocation(x).shape for x in difference.lost)
+    branches = compiled.history.trace.path_flags & Flag.GENERATED
+    return bool(difference.kind == "inputs" and not difference.extra and lacks_scalars and branches)
 
 
 def _other_cells(

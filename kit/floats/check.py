@@ -17,6 +17,7 @@ from kit.floats.inquiry import GROSS, Inquiry
 from kit.floats.measures import distance, epsilon, finite, scale
 from kit.floats.precision import PrecisionCheck
 from kit.floats.records import Difference, Masks, Outcome, Policy, Ruling, nonempty
+from kit.model.comparison import is_float
 from kit.nest.language import Array
 
 STEP = Policy()  # a step against the source
@@ -44,7 +45,11 @@ def _ruling(inquiry: Inquiry) -> Ruling:
     cells = nonempty({name: mask & ~_is_close(inquiry, name) for name, mask in differing.items()})
     if not cells:
         return Ruling(Outcome.ROUNDING)
-    if inquiry.policy.moves_a_tie and (jumps := _jumps(inquiry, cells)):
+    if (
+        inquiry.policy.moves_a_tie
+        and inquiry.policy.keeps_types
+        and (jumps := _jumps(inquiry, cells))
+    ):
         return Ruling(Outcome.MISTAKE, jumps)
     if not inquiry.standard64 or not inquiry.candidate64:
         return without_copies(inquiry, cells)
@@ -56,12 +61,19 @@ def _ruling(inquiry: Inquiry) -> Ruling:
 
 
 def _jumps(inquiry: Inquiry, cells: Masks) -> Masks:
-    """Returns those of `cells` that differ grossly, between two finite values."""
+    """Returns those of `cells` that differ grossly, between two finite values.
+
+    A cell that is tiny beside the others may be a sum that cancels, so it does not count.
+    """
     found = {}
     for name, mask in cells.items():
         expected = inquiry.expected[name]
         gap = finite(distance(expected, inquiry.got[name]))
-        found[name] = mask & (gap > GROSS * abs(finite(expected)))
+        sizes = abs(finite(expected))
+        noise = epsilon(inquiry.dtype(name)) ** 0.5 * sizes.max()
+        if is_float(expected):
+            noise += np.finfo(inquiry.dtype(name)).tiny
+        found[name] = mask & (gap > np.maximum(GROSS * sizes, noise))
     return nonempty(found)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kit.model.comparison import Comparison, Strictness, any_wrong
 from kit.model.program import Steps
 from kit.model.reasons import Failure, NotRunHere, NotTraced, Phase, Problem, Stopped
-from kit.model.variant import Aim, SizeHints
+from kit.model.variant import Aim, InputHints, SizeHints
 from kit.nest.printer import Row
 from kit.trace.record import RACES, Event, Trace
 
@@ -150,7 +150,7 @@ class Evidence:
     compared: Compared = Compared()
     # Where to look next, if no mistake has shown:
     aim: Aim | None = None
-    edges: tuple[int, ...] = ()  # of its tiles, if the program tests its data or takes a length
+    input_hints: InputHints = field(default_factory=InputHints)
     size_hints: SizeHints = field(default_factory=SizeHints)
 
     @property

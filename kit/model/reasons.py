@@ -80,6 +80,7 @@ class Plain(Enum):
     SOURCE_DISPUTED = auto()
     TRACE_DISPUTED = auto()
     ONLY_SOME_BLOCKS_TRACED = auto()
+    ONLY_DENSE_ARRAYS_TRACED = auto()
     TESTS_SKIPPED = auto()
     # A stage cannot be shown.
     STAGE_NOT_REACHED = auto()

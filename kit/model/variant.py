@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
+from kit.nest.paths import Path
+
 Sizes = dict[str, int]  # a value for each symbolic size
+
+
+@dataclass(frozen=True)
+class InputHints:
+    """The numbers in a program that suggest sets of inputs to screen."""
+
+    edges: tuple[int, ...] = ()  # of its tiles, if it tests its data or takes a length
+    paths: tuple[Path, ...] = ()  # values of scalars on which it takes one branch or another
 
 
 @dataclass(frozen=True)
@@ -12,9 +22,10 @@ class Aim:
     cells: tuple[tuple[str, int], ...] = ()  # of inputs, which only one of the programs uses
     indices: tuple[int, ...] = ()  # that only the compiled program singles out
     constants: tuple[float, ...] = ()  # that only the compiled program compares its data with
+    fills: tuple[float, ...] = ()  # huge numbers that only it has, as the −10⁴ of a mask
     at_float16_limit: bool = False  # only the compiled program computes in float16
     sets: tuple[str, ...] = ()  # the names of sets on which plain runs of the two differ
-    edges: tuple[int, ...] = ()  # the indices from which those sets were made
+    hints: InputHints = InputHints()  # from which those sets were made
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class SizeHints:
     limits: frozenset[int] = frozenset()  # past which it may do something new
     switches: frozenset[int] = frozenset()  # with which it compares a size, to choose a path
     ratios: frozenset[int] = frozenset()  # in tests between two sizes, such as `m == 4 * n`
+    equalities: frozenset[int] = frozenset()  # for which it tests a size, as in `m == 3`
 
 
 @dataclass(frozen=True)

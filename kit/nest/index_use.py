@@ -61,6 +61,18 @@ def switches(nest: n.Body) -> set[int]:
     return {abs(int(side.value)) for side in sides if isinstance(side, n.Const)}
 
 
+def equalities(nest: n.Body, sizes: Collection[int]) -> set[int]:
+    """Returns the values for which it tests a size, given the present values of the `sizes`."""
+    defined = definitions(nest)
+    found = set()
+    for test in _tests_of_sizes(nest):
+        sides = [plain(side, defined) for side in test.args]
+        numbers = [int(side.value) for side in sides if isinstance(side, n.Const)]
+        if test.name in ("eq", "ne") and len(numbers) == 2:
+            found |= {x for x, other in (numbers, numbers[::-1]) if other in sizes}
+    return found
+
+
 def ratios(nest: n.Body, sizes: Collection[int]) -> set[int]:
     """Returns the integers in each test that has two sizes in it, such as the 4 of `m == 4 * n`.
 

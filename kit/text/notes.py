@@ -157,7 +157,7 @@ def _on_steps(diagnosis: Diagnosis, naming: Naming) -> Iterator[str]:
 
 def _on_method(diagnosis: Diagnosis) -> Iterator[str]:
     with_gaps = [each.name for each in diagnosis.plan.parameters if each.gaps]
-    if with_gaps and diagnosis.verdict != Verdict.RIGHT:
+    if with_gaps and diagnosis.evidence.ran and diagnosis.verdict != Verdict.RIGHT:
         yield (
             f"The program takes any strides for {listed(with_gaps)}, so its runs were given a "
             "view of a larger array. Its traces were given a dense one."

@@ -25,6 +25,10 @@ _PLAIN = {
     Plain.NO_OUTPUTS: "The source writes, prints and returns nothing to compare.",
     Plain.NO_CELLS: "The outputs have no cells, so there is nothing to compare.",
     Plain.NOTHING_COMPARED: "No cell could be compared; other {inputs} may help.",
+    Plain.ONLY_DENSE_ARRAYS_TRACED: (
+        "The trace shows no mistake on dense arrays. But the program takes any strides, and only "
+        "a run can try others. This kernel cannot be run here."
+    ),
     Plain.MAY_OVERFLOW: (
         "The results differ only on int64 inputs beyond 2⁴⁰, where the source may overflow. "
         "At a smaller size the kit can trace it, and tell."

@@ -25,6 +25,7 @@ RIGHT = [
     "graph_merged_sums.py",
     "index_via_temp.py",
     "lanes_after_memset.py",
+    "leaky_at_its_tie.py",
     "lerp_merged_mask.py",
     "masked_rfactor.py",
     "mean_guarded_count.py",
@@ -57,11 +58,12 @@ RIGHT = [
 ]
 RIGHT_WITH_TOLERANCE = ["rtol_reference.py", "rtol_rfactor.py"]
 FAULTY = ["reference_half_temp.py", "reference_large_int16.py", "reference_long_chirp.py"]
-WRONG = sorted({x.name for x in PROGRAMS.glob("*.*")} - {*RIGHT, *RIGHT_WITH_TOLERANCE, *FAULTY})
+UNDECIDED = ["gpu_half_ignored_stride.py"]
+NOT_WRONG = {*RIGHT, *RIGHT_WITH_TOLERANCE, *FAULTY, *UNDECIDED}
+WRONG = sorted({x.name for x in PROGRAMS.glob("*.*")} - NOT_WRONG)
 # Large programs, and those with several sizes.
 SLOW = {
     "absolute_by_bits.py",
-    "untraced_argmax.py",
     "affine_offset.mlir",
     "aligned_chunks.py",
     "allclose_rtol.py",
@@ -90,6 +92,8 @@ SLOW = {
     "fast_path.py",
     "fir_in_chunks.py",
     "first_turn_peeled.mlir",
+    "gpu_capped_grid.py",
+    "gpu_long_path_negative.py",
     "gpu_one_block.py",
     "gpu_two_stage_max.py",
     "graph_equal_sizes.py",
@@ -101,6 +105,7 @@ SLOW = {
     "graph_masked_cell.py",
     "graph_merged_sums.py",
     "graph_shared_kernel.py",
+    "graph_smaller_fill.py",
     "graph_squared_limit.py",
     "graph_squared_range.py",
     "guard_8_body_16.py",
@@ -122,9 +127,11 @@ SLOW = {
     "mlir_one_size_3.mlir",
     "no_grid_stride.py",
     "onnx_gather_inner.py",
+    "opcode_with_wide_data.py",
     "pair_count.py",
     "peeled_with_no_cells.mlir",
     "phase_drift.mlir",
+    "policy_with_nan.mlir",
     "precondition_sizes.py",
     "product_of_sizes.py",
     "ratio_of_sizes.py",
@@ -135,8 +142,10 @@ SLOW = {
     "scan_third_chunk.py",
     "split_k_for_one_row.py",
     "two_large_sizes.py",
+    "two_named_sizes.mlir",
     "two_narrowings.mlir",
     "undecided_large_rfactor.py",
+    "untraced_argmax.py",
     "untraced_assertion.mlir",
     "untraced_bessel.mlir",
     "untraced_bias.mlir",
@@ -150,6 +159,7 @@ SMALLEST_SIZES = {
     "first_turn_peeled.mlir": "x_dim0 = 0;",
 }
 EXPLAINED = {
+    "opcode_with_wide_data.py": "in int32",
     "untraced_overread.py": "is outside A",
     "untraced_race.py": "races with a store",
     "onnx_f16_average.py": "the sum is kept in float16, and stops growing at 1024.",
@@ -182,6 +192,12 @@ def test_what_only_rounds_otherwise_is_right(name):
 @pytest.mark.parametrize("name", marked(FAULTY))
 def test_a_source_is_held_to_its_reference_on_all_kinds_of_values(name):
     assert kit.check(PROGRAMS / name).verdict == "source-at-fault"
+
+
+@pytest.mark.parametrize("name", UNDECIDED)
+def test_open_strides_are_not_right_by_a_dense_trace_alone(name):
+    report = kit.check(PROGRAMS / name)
+    assert (report.verdict, "any strides" in report.summary) == ("undecided", True)
 
 
 @pytest.mark.parametrize("name", RIGHT_WITH_TOLERANCE)

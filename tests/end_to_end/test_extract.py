@@ -642,12 +642,35 @@ def test_a_second_input_is_not_taken_for_a_result(lead, extract):
         ("/usr/lib/llvm-20/bin/mlir-opt", "", "20.1.8"),
         ("mlir-opt", "LLVM version 20.1.2", "20.1.8"),
         ("mlir-opt-20", "It is the same with LLVM 21.", None),
+        ("mlir-opt", "This worked in LLVM 20.", None),
         ("mlir-opt-15", "", None),
     ],
 )
 def test_the_release_that_a_report_names_is_taken(command, words, release, extract):
     case = extract(fenced(MODULE) + fenced(f"{command} a.mlir --cse") + words)
     assert case.get("release") == release
+
+
+def test_a_run_line_is_checked_beside_another_command(extract):
+    case = extract(
+        fenced(f"// RUN: mlir-opt %s --sccp\n{MODULE}") + fenced("mlir-opt a.mlir --cse")
+    )
+    assert (case["passes"], case["other_passes"]) == ("mlir-opt --cse", ["mlir-opt --sccp"])
+
+
+def test_a_diff_does_not_answer_for_a_pass_that_the_report_only_names(extract):
+    report = f"# `--sccp` is wrong\n{fenced(MODULE)}Last year it was turned into:\n{fenced(OUTPUT)}"
+    assert "--sccp" in str(doubts(extract(report)))
+
+
+def test_a_call_in_a_comment_raises_a_doubt(extract):
+    script = f"{SCRIPT}\ndef check(n):\n    tvm.compile(main)\ncheck(3)\n# check(4)\n"
+    assert "check(4)" in str(doubts(extract(fenced(script))))
+
+
+def test_a_session_may_begin_with_its_command(extract):
+    session = "$ python\nPython 3.11.7\n>>> import tvm\n>>> tvm.compile(tvm.IRModule())\nerror"
+    assert extract(fenced(session))["program.py"] == "import tvm\ntvm.compile(tvm.IRModule())\n"
 
 
 def test_a_call_of_the_scripts_own_function_raises_a_doubt(extract):

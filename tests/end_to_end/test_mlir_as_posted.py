@@ -415,6 +415,31 @@ def test_a_part_of_a_split_file_may_drop_a_function_early():
     assert list(dumps.changes(log)) == []
 
 
+def test_after_change_alone_prints_no_dump_after_a_pass():
+    log = "$ mlir-opt -mlir-print-ir-before-all -mlir-print-ir-after-change\n"
+    log += dump("Before", "a", difference()) + dump("Before", "b", difference())
+    assert any("no dump after b" in reason for _, reason in dumps.gaps(log, None))
+
+
+def test_the_dump_of_a_declaration_ends_with_its_line():
+    log = dump("Before", "a", difference()) + dump("After", "a", difference())
+    log += dump("After", "a", "func.func private @g(i32)\n") + f"module {{\n{difference()}}}\n"
+    assert [each.names for each in dumps.read(log)] == [["f"], ["f"], []]
+
+
+def test_an_llvm_function_is_run_on_all_values_although_its_header_is_wrapped():
+    text = f"""{MAIN}llvm.func @scaled(%n: i64,
+                  %unused: i64) -> i64 {{
+      %cap = arith.constant 40 : i64
+      %k = arith.constant 1000 : i64
+      %by = arith.minui %n, %cap : i64
+      %r = arith.shrui %k, %by : i64
+      llvm.return %r : i64
+    }}"""
+    narrowing = "--arith-int-range-narrowing=int-bitwidths-supported=32"
+    assert kit.check(text, passes=narrowing).verdict == "miscompiled"
+
+
 def test_a_flag_in_a_comment_is_not_hidden_by_a_command():
     comments = "// Right: mlir-opt bug.mlir --cse\n// But add --affine-scalrep, and it is wrong.\n"
     rows = [kit.check(row) for row in split(kit.load(comments + WRONG))]

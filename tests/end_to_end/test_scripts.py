@@ -880,6 +880,26 @@ def test_a_comparison_by_cells_that_is_only_printed_is_a_check(script):
     assert (report.verdict, "own check fails" in report.summary) == ("undecided", True)
 
 
+def test_arrays_may_be_asserted_to_differ(script):
+    build = "lib = tvm.compile(sch.mod, 'llvm')"
+    assert script(SPLIT + build + CALL + "\nassert not np.allclose(1, 0)").verdict == "right"
+
+
+def test_a_test_is_run_although_pytest_is_told_to_stop_early(script):
+    first = "import pytest\ndef test_a():\n    assert False\n"
+    second = f"def test_b():\n    tvm.s_tir.Schedule(f).{PAD.removeprefix('sch.')}"
+    assert script(MAX + first + second + "pytest.main([__file__, '-x'])").verdict == "miscompiled"
+
+
+def test_a_rewrite_that_is_only_printed_is_judged_beside_other_steps():
+    assert kit.check(WRITTEN / "printed_rewrite.py").verdict == "miscompiled"
+
+
+def test_a_computed_name_of_an_older_tvm_is_an_open_question(script):
+    report = script(SPLIT + "for name in ['Simplify']:\n    hasattr(tvm.tir.transform, name)\n")
+    assert (report.verdict, "older TVM" in report.summary) == ("undecided", True)
+
+
 def test_a_file_of_tests_may_call_its_helpers_program_and_schedule(script):
     helpers = MAX + "def program(): return f\ndef schedule(sch, size=3):\n"
     helpers += "    sch.pad_einsum('out', [1, size])\n"
@@ -902,6 +922,7 @@ def notebook(*sources):
         ("!echo n = 3 >> sizes.py", True),
         ("!pip install 'numpy>=2; os_name != \"nt\"' 2>&1 | tail -1  # it's needed", False),
         ("files = !ls", False),
+        ("!conda run -n tvm python a.py", True),
         ("pip list", False),
         ("run a.py", True),
         ("tvm.compile?", False),

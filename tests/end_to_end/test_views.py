@@ -13,6 +13,7 @@ from kit.views.draw import grids
 from kit.views.draw.scene import Shapes, Text, measure
 from kit.views.plots import listing
 from kit.views.plots.replay import focus
+from kit.views.plots.timeline import State
 from kit.views.table import VIEWS
 
 PLANTED = """
@@ -192,3 +193,24 @@ def schedule(sch):
 """)
     rows = focus(kit.check(path)._diagnosis).replay.listing().rows
     assert [row.line for row in rows] == [4, 0, 0, 8]
+
+
+def test_a_reorder_only_moves_a_line():
+    shown = focus(kit.check("late-init")._diagnosis).replay.listing()
+    assert shown.title.endswith("moves 1 line")
+    assert all(row.kind != "gone" for row in shown.rows)
+
+
+@pytest.mark.parametrize(
+    ("case", "buffer", "state"),
+    [("sparse-softmax", "indices", State.INPUT), ("dropped-store", "lanes", State.READ)],
+)
+def test_a_cell_that_nothing_writes_shows_whether_it_was_read(case, buffer, state):
+    replay = focus(kit.check(case)._diagnosis).replay
+    assert replay.timeline(buffer).states(replay.duration)[2][-1] == state
+
+
+def test_each_temporary_of_a_models_node_has_a_name_of_its_own():
+    blocks = focus(kit.check("old-softmax")._diagnosis).replay.history.trace.blocks
+    names = [block.name for block in blocks if "scratch" in block.name]
+    assert len(set(names)) == len(names) > 1

@@ -47,7 +47,7 @@ from kit.nest.language import Array, Body, Unsupported
 _IGNORES_SIGN_OF_ZERO = re.compile(r"#arith\.fastmath<[^>]*(nsz|fast)|#sparse_tensor")
 
 _MAKES_INDEX = re.compile(r'"arith\.index_cast\w*".* -> \S*index|"tosa\.(gather|scatter)"')
-_CHOOSES_PATH = re.compile(r'"(scf|cf|llvm)\.')
+_CHOOSES_PATH = re.compile(r'"(scf|cf|llvm)\.(?!func"|return")')
 _SAMPLE = """
 "builtin.module"() ({
 ^bb0(%a: memref<4x?xf32, strided<[?, 1]>> loc("<stdin>":1:1)):

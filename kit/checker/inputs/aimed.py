@@ -27,13 +27,14 @@ def for_aim(
     `constants` are those of the source.
     """
     if aim.sets:  # the first set says how large the outputs usually are
-        every = screened.for_program(setup, given, constants, aim.edges)
+        every = screened.for_program(setup, given, constants, aim.hints)
         chosen = [each for each in every if each.name in aim.sets]
         return [Recipe((usual.first_kind(setup),), given, keeps_options=True), *chosen]
     recipes = [Recipe((kind,), given) for kind in usual.near(setup, aim.constants)]
     if aim.at_float16_limit:
         recipes += [Recipe((kind,), given) for kind in kinds.at_float16_limit()]
     recipes += [Recipe((kind,), given) for kind in usual.filled_with(aim.constants)]
+    recipes += [Recipe((kinds.beyond(x),), given) for x in aim.fills]
     if aim.constants:  # what is compared with one may be a sum of many inputs
         count = min(_SCALES, setup.budget.input_sets)
         recipes += [Recipe((kind,), given) for kind in kinds.at_every_scale(count)]

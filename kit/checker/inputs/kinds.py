@@ -253,6 +253,14 @@ def all_at(constant: float) -> Kind:
     return Kind(f"all at {constant}", 198, draw, draw, Range.LARGE, is_required=False)
 
 
+def beyond(fill: float) -> Kind:
+    """Returns the kind whose floats are all past a number that stands for infinity."""
+    low = 1.5 * fill
+    floats = draws.real(low, low + 8, in_half=np.inf)
+    masks = draws.whole(0, 1, zeros=True)
+    return Kind(f"beyond {fill}", 197, floats, masks, Range.LARGE, is_required=False)
+
+
 def at_scale_of(constant: float) -> Kind:
     """Returns the kind whose values are within ten times a tiny constant, such as an epsilon."""
     draw = draws.real(-10 * constant, 10 * constant)

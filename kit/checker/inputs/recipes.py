@@ -13,6 +13,7 @@ from kit.checker.inputs.scalars import Role
 from kit.model.baseline import InputSet, Setup, Standard
 from kit.model.program import Parameter
 from kit.nest.language import Array
+from kit.nest.paths import Path
 
 _WIDEST_OFFSET = 1 << 41  # as a time in milliseconds is; an affine map may not overflow 64 bits
 
@@ -28,12 +29,14 @@ class Recipe:
     peaks: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # values of single cells
     keeps_options: bool = False  # each scalar keeps the value of its option
     scalar_values: tuple[int, ...] = ()  # which the scalars take in turn, in place of a draw
+    path: Path = ()  # values of some scalars, which come before any other
     like: InputSet | None = None  # the set that `given` comes from, if the kit made that
 
     @property
     def name(self) -> str:
         """What tells it from a program's other sets, in any process."""
-        return f"{', '.join(kind.name for kind in self.kinds)} {self.scalar_values} {self.peaks}"
+        names = ", ".join(kind.name for kind in self.kinds)
+        return f"{names} {self.scalar_values} {self.path} {self.peaks}"
 
     @property
     def ranges(self) -> set[Range]:
@@ -54,6 +57,7 @@ class Recipe:
         # One NaN among the scalars would drown what the arrays are there to show.
         keeps_scalars = self.keeps_options or (Range.NAN in self.ranges and has_float_array)
         scalar_values = cycle(self.scalar_values)
+        on_path = dict(self.path)
         arrays = {}
         for position, parameter in enumerate(parameters):
             name = parameter.name
@@ -62,6 +66,8 @@ class Recipe:
                 arrays[name] = self.given[name]
             elif role and parameter.shape:
                 arrays[name] = scalars.lengths(parameter, role, self.kinds[0], parameters)
+            elif role and name in on_path:
+                arrays[name] = np.array(on_path[name]).astype(parameter.dtype)
             elif role and self.scalar_values:
                 arrays[name] = np.array(next(scalar_values)).astype(parameter.dtype)
             elif parameter.value is not None and (keeps_scalars or not role):
@@ -76,7 +82,9 @@ class Recipe:
                 arrays[name] = self._drawn(parameter, position)
             if role == Role.OFFSET and name not in self.given and arrays[name].itemsize == 8:
                 arrays[name] = np.asarray(np.fmod(arrays[name], _WIDEST_OFFSET), parameter.dtype)
-            is_varied = name not in self.given and (self.scalar_values or not keeps_scalars)
+            is_varied = name not in self.given and (
+                self.scalar_values or on_path or not keeps_scalars
+            )
             if role == Role.UNKNOWN and is_varied and "int" in parameter.dtype:
                 arrays[name] = scalars.inside_arrays(arrays[name], parameter, parameters)
         return arrays

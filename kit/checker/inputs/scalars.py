@@ -38,7 +38,7 @@ class Role(Enum):
 
 def roles(nest: Body, setup: Setup) -> dict[str, Role]:
     """Returns the role of each scalar that the kit may vary, and of each array of lengths."""
-    names = [p.name for p in _free(setup)]
+    names = [p.name for p in free(setup)]
     integers = {p.name for p in setup.plan.parameters if p.shape and "int" in p.dtype}
     if not names and not integers & setup.generated:
         return {}
@@ -56,7 +56,7 @@ def untraced_roles(source: Build, setup: Setup) -> dict[str, Role]:
     data = source.data_scalars()
     return {
         p.name: Role.DATA if "float" in p.dtype or p.name in data else Role.UNKNOWN
-        for p in _free(setup)
+        for p in free(setup)
     }
 
 
@@ -75,7 +75,7 @@ def as_long_as_arrays(setup: Setup, roles: Mapping[str, Role]) -> dict[str, Arra
     """Returns, for each scalar length, the most that all the arrays of symbolic size can take."""
     parameters = setup.plan.parameters
     longest = min((max(p.shape) for p in parameters if p.shape and any(p.sizes)), default=0)
-    counts = [p for p in _free(setup) if roles.get(p.name) in (Role.LENGTH, Role.SIGNED_LENGTH)]
+    counts = [p for p in free(setup) if roles.get(p.name) in (Role.LENGTH, Role.SIGNED_LENGTH)]
     return {p.name: np.array(longest).astype(p.dtype) for p in counts}
 
 
@@ -84,7 +84,7 @@ def at_edges(setup: Setup, edges: Sequence[int]) -> list[tuple[int, ...]]:
 
     One value is beyond every axis, as a counter is that goes round a ring buffer.
     """
-    count = sum("int" in scalar.dtype for scalar in _free(setup))
+    count = sum("int" in scalar.dtype for scalar in free(setup))
     if not count:
         return []
     sizes = {size for p in setup.plan.parameters for size in p.shape}
@@ -96,7 +96,7 @@ def at_edges(setup: Setup, edges: Sequence[int]) -> list[tuple[int, ...]]:
     return [*((value,) for value in sorted(values)), *pairs]
 
 
-def _free(setup: Setup) -> list[Parameter]:
+def free(setup: Setup) -> list[Parameter]:
     """Returns the scalars that the kit chooses, and that are no sizes."""
     return [p for p in setup.plan.parameters if p.is_free_scalar and p.name in setup.generated]
 

@@ -9,6 +9,7 @@ from kit.checker.inputs.draws import Shape
 from kit.checker.inputs.kinds import PEAK
 from kit.checker.inputs.recipes import Recipe
 from kit.model.baseline import Setup
+from kit.model.variant import InputHints
 from kit.nest.language import Array
 
 # In a band, no column is all zero or all masked. And a scalar that is a length gets its largest
@@ -23,6 +24,7 @@ _SPOILED_BY_BANDS = (
     kinds.FRACTIONS,
     kinds.THOUSANDS,
 )
+_MOST_PATHS = 16  # of the scalars, each of which gets every kind of values
 _MOST_COUNTS = 3  # constants that may be a limit on a count
 _MORE_DRAWS = 32  # of plain values, since most changes of the data do not move an argmax
 _COMBINATIONS = 48
@@ -41,15 +43,16 @@ _BREAKS = (
 
 
 def for_program(
-    setup: Setup, given: Mapping[str, Array], constants: Sequence[float], edges: Sequence[int]
+    setup: Setup, given: Mapping[str, Array], constants: Sequence[float], hints: InputHints
 ) -> list[Recipe]:
     """Returns the sets to screen, the most promising first.
 
-    `edges` are the indices at which the program's tiles end. Only a program that tests its data
-    or takes a length has them, and any other gets no patterns.
+    Only a program that tests its data or takes a length has `hints`. Any other gets no patterns.
     """
     found = _unmixed(setup, given, constants)
-    if edges:
+    paths = hints.paths[:_MOST_PATHS]
+    found += [Recipe((kinds.SMALL,), given, path=path) for path in paths]
+    if edges := hints.edges:
         found += [
             Recipe((kinds.SMALL,), given, scalar_values=values)
             for values in scalars.at_edges(setup, edges)
@@ -63,6 +66,8 @@ def for_program(
         drawn += [patterns.any_of(numbers, k) for k in range(_COMBINATIONS)]
         found += [Recipe((kind,), given) for kind in drawn]
         found += _broken_patterns(setup, given, edges)
+    for kind in usual.other_kinds(setup, constants) if paths else ():
+        found += [Recipe((kind,), given, path=path) for path in paths]
     return found
 
 

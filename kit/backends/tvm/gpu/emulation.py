@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kit.backends.base import NotRun, Unrunnable
+from kit.backends.poison import in_memory
 from kit.backends.tvm.gpu.devices import DEFAULT, DEVICES, Device
 from kit.backends.tvm.gpu.oclgrind import Emulator
 from kit.errors import describe_exit
@@ -79,7 +80,7 @@ def runs(
             emulator = Emulator(text, module, entry)
             while True:
                 given = sets[parent.recv()]
-                arrays = {p.name: np.array(given[p.name], p.dtype, order="C") for p in parameters}
+                arrays = {p.name: _laid_out(p, given[p.name]) for p in parameters}
                 findings = emulator.run(list(arrays.values()))
                 reports = tuple(dict.fromkeys(map(_describe, findings)))
                 effort = length / _TOTAL_BUDGET
@@ -101,6 +102,12 @@ def runs(
         except (EOFError, OSError):
             child.join()
             raise Unrunnable(f"Oclgrind died ({describe_exit(child.exitcode or 0)})") from None
+
+
+def _laid_out(parameter: Parameter, values: Array) -> Array:
+    """Returns a copy of an argument, with the gaps that its type allows."""
+    memory = np.frombuffer(in_memory(parameter, values), parameter.dtype).copy()
+    return parameter.layout.view(memory)
 
 
 def _describe(finding: str) -> str:

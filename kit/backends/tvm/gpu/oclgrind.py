@@ -82,16 +82,19 @@ class Emulator:
             raise EmulatorFailed(fatal[1].strip())
         for var, argument in pairs:
             if isinstance(var.ty, tvm.tirx.BufferType) and argument.size:
-                self.cl.enqueue_copy(self.queue, argument, self.values[var])
+                self.cl.enqueue_copy(self.queue, _memory_of(argument), self.values[var])
         return list(dict.fromkeys(re.findall(FINDINGS, self.log)))
 
     def bind_argument(self, var: Any, argument: Any) -> None:
-        """Gives a parameter its value. A symbolic size takes its value from the array."""
+        """Gives a parameter its value. A symbolic size or stride takes its value from the array."""
         if not isinstance(var.ty, tvm.tirx.BufferType):
             self.bind_number(var, np.asarray(argument).item())
             return
-        self.values[var] = self.copy_to_device(argument)
-        for size, length in zip(var.ty.shape, argument.shape, strict=True):
+        self.values[var] = self.copy_to_device(_memory_of(argument))
+        strides = [step // argument.itemsize for step in argument.strides]
+        pairs = [*zip(var.ty.shape, argument.shape, strict=True)]
+        pairs += zip(var.ty.strides, strides, strict=False)
+        for size, length in pairs:
             if isinstance(size, tvm.tirx.Var):
                 self.bind_number(size, length)
 
@@ -186,6 +189,13 @@ class Emulator:
         kernel = self.kernels[name]
         kernel.set_args(*arguments)
         self.cl.enqueue_nd_range_kernel(self.queue, kernel, global_size, local_size).wait()
+
+
+def _memory_of(array: Any) -> Any:
+    """Returns a flat view of an array, from its first cell to its last, with any gaps between."""
+    steps = zip(array.shape, array.strides, strict=True)
+    span = 1 + sum((size - 1) * step for size, step in steps) // array.itemsize
+    return np.lib.stride_tricks.as_strided(array, [span if array.size else 0], [array.itemsize])
 
 
 def _variables(expr: Any) -> list[Any]:

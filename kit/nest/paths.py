@@ -1,0 +1,50 @@
+"""The values of its scalar parameters on which a nest takes one path or another."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice, product
+from math import isfinite
+
+from kit.nest import language as n
+from kit.nest.build import TESTS
+from kit.nest.dataflow import choices, loaded
+
+Path = tuple[tuple[str, float], ...]  # a value for each of some scalars
+
+_MOST_VALUES = 4  # of one scalar
+_MOST_COMBINATIONS = 6
+_NEGATIVE_START = -2
+_PAST_A_LIMIT = 3  # which leaves a few turns of a loop beyond the limit
+
+
+def find(nest: n.Body, scalars: Collection[str]) -> list[Path]:
+    """Returns values that meet each test of a scalar: one scalar at a time, and then all at once.
+
+    A scalar at which a loop starts is also made negative.
+    """
+    values: dict[str, list[float]] = {}
+    for name, value in dict.fromkeys(_tested_values(nest)):
+        if name in scalars:
+            values.setdefault(name, []).append(value)
+    starts = [node.start for node in n.walk(nest) if isinstance(node, n.For)]
+    for name in sorted(loaded(nest, starts) & set(scalars)):
+        values.setdefault(name, []).append(_NEGATIVE_START)
+    each = [[(name, x) for x in found[:_MOST_VALUES]] for name, found in values.items()]
+    alone = [(choice,) for found in each for choice in found]
+    together = islice(product(*each), _MOST_COMBINATIONS) if len(each) > 1 else ()
+    return [*alone, *together]
+
+
+def _tested_values(nest: n.Body) -> Iterator[tuple[str, float]]:
+    """Yields each buffer whose cell is compared with a constant, with values on both sides."""
+    for test in sorted(TESTS, key=lambda name: name not in ("eq", "ne")):
+        for sides in choices(nest, [test]):
+            match sides:
+                case (n.Load() as cell, n.Const() as limit) | (
+                    n.Const() as limit,
+                    n.Load() as cell,
+                ):
+                    if test in ("eq", "ne"):
+                        yield cell.buffer.name, limit.value
+                    elif isfinite(limit.value):
+                        yield cell.buffer.name, limit.value + _PAST_A_LIMIT
+                        yield cell.buffer.name, limit.value - 1
