@@ -6,6 +6,8 @@ The cause, the summary and the why view all read the result.
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from kit.explain import faults, operations, provenance
 from kit.explain.history import History, Mistake, Side, Version
 from kit.model import findings
@@ -13,6 +15,7 @@ from kit.model.comparison import Comparison
 from kit.model.evidence import Cell
 from kit.model.findings import Access, Cause, NoCause
 from kit.model.location import Location
+from kit.nest.build import TESTS
 from kit.trace.record import Flag
 from kit.words import show
 
@@ -143,10 +146,15 @@ def _cause_of_bad(version: Version) -> Cause:
 
 
 def _may_be_unswitched(source: Side, compiled: Side, difference: provenance.Difference) -> bool:
-    """Whether the compiled cell lacks only scalars, which may have chosen its branch instead."""
-    lacks_scalars = not any(source.history.allocation(x).shape for x in difference.lost)
-    branches = compiled.history.trace.path_flags & Flag.GENERATED
-    return bool(difference.kind == "inputs" and not difference.extra and lacks_scalars and branches)
+    """Whether the compiled cell lacks only scalars that the compiled program branches on."""
+    lost = [source.history.allocation(version) for version in difference.lost]
+    if difference.kind != "inputs" or difference.extra or any(each.shape for each in lost):
+        return False
+    trace, log = compiled.history.trace, compiled.history.log
+    is_test = np.array([site.operation in TESTS for site in trace.sites])
+    operands = log.operations["flows"][is_test[log.operations["head"] >> 8]]
+    tested = {trace.blocks[block].name for block in log.rows["block"][operands[operands > 0]]}
+    return all(each.name in tested for each in lost)
 
 
 def _other_cells(
