@@ -152,7 +152,7 @@ def _may_be_unswitched(source: Side, compiled: Side, difference: provenance.Diff
         return False
     trace, log = compiled.history.trace, compiled.history.log
     is_test = np.array([site.operation in TESTS for site in trace.sites])
-    operands = log.operations["flows"][is_test[log.operations["head"] >> 8]]
+    operands = log.operations["flows"][is_test[(log.operations["head"] >> 8).astype(int) - 1]]
     tested = {trace.blocks[block].name for block in log.rows["block"][operands[operands > 0]]}
     return all(each.name in tested for each in lost)
 
