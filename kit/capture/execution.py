@@ -309,7 +309,9 @@ class Execution:
         is_false = isinstance(are_equal, bool | np.bool_ | np.ndarray) and not np.all(are_equal)
         if is_false and self.script.owns(caller.f_code.co_filename):
             line = linecache.getline(caller.f_code.co_filename, caller.f_lineno)
-            if not re.match(r"\s*assert not ", line):  # that wants the arrays to differ
+            is_only_mask = np.ndim(are_equal) and not re.search(r"\ball\(", line)
+            wants_difference = re.match(r"\s*assert not ", line)
+            if not is_only_mask and not wants_difference:
                 self._check_fails(caller.f_lineno)
         return are_equal
 

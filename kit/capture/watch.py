@@ -166,7 +166,8 @@ class Watcher:
     def note_unused_rewrites(self) -> None:
         """Gives a history to each pattern rewrite that the script has not handed to TVM.
 
-        Beside other work only the last one counts, since the others may have led to it.
+        If it also took steps or built something, only the last rewrite counts. The earlier ones
+        are probably on the way to it.
         """
         rewrites, self._rewrites = self._rewrites, []
         if any(x.test == self.test and (x.has_steps or x.build) for x in self.provenance.histories):

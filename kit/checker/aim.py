@@ -17,7 +17,7 @@ from kit.trace.tracer import Tracer
 
 _MOST_CELLS = 64  # of each input
 _MOST_INDICES = 8
-_LEAST_FILL = 100
+_LEAST_FILL = 100  # a fill is a huge constant that stands for infinity, as in a mask
 _LARGEST_FILL = 40_000  # values beyond it would not fit in float16
 _EQUALS_NUMBER = re.compile(r"[=!]= (?:[\w.]+\()?(\d+)\b(?!\.)")  # as in k == T.int64(5)
 _MOST_STORES = 20_000  # that are followed back to the inputs

@@ -41,7 +41,7 @@ from kit.search import Order, first_bad
 # Besides the first kind: peaks at the ends of each axis, and sums that grow as fast as they can.
 _MORE_KINDS = (kinds.LARGE, kinds.TENTHS, kinds.HIGHEST, kinds.LEVEL)
 _STRIDE = 4  # rungs at a time, where the work cannot be counted; that is about a factor of 4
-_MOST_SECONDS = 1.5  # by which such a rung may be slower than the quickest, if another is to follow
+_MOST_SECONDS = 1.5  # that climb ends when a rung takes so much longer than the quickest one
 _UNUSABLE = (KitError, Refused, Unrunnable, Unsupported, MemoryError)
 
 
@@ -51,7 +51,7 @@ class _Gap(IntEnum):
     NONE = auto()  # at most a few roundings
     DRIFT = auto()  # no more than a long sum may lose
     LARGE = auto()
-    UNKNOWN = auto()  # the source cannot be run at these sizes
+    UNKNOWN = auto()  # one of the two cannot be built or run at these sizes
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,12 @@ def screen_sizes(
     found = LongRuns()
     for rung in rungs.to_try():
         suspects = list(found.suspects)
-        if not rungs.agrees(rung):
-            first = first_bad(rung + 1, lambda k: not rungs.agrees(k), Order.BISECT) or 0
-            suspects += [ladder[first]] if rungs.gap(first) == _Gap.LARGE else []
+        if rungs.gap(rung) == _Gap.LARGE:
+            first = first_bad(rung + 1, rungs.is_far_off, Order.BISECT)
+            suspects.append(ladder[rung if first is None else first])
         # Only the float64 check can tell whether a drift is too much, and it needs a long sum.
-        if rung == rungs.moderate and rungs.gap(rung) in (_Gap.DRIFT, _Gap.LARGE):
+        is_checkable = rung <= rungs.moderate or rungs.moderate < 0
+        if is_checkable and rungs.gap(rung) in (_Gap.DRIFT, _Gap.LARGE):
             suspects.append(ladder[rung])
         found = LongRuns(tuple(suspects), ladder[rung] if rungs.agrees(rung) else found.longest)
         yield found
@@ -131,7 +132,8 @@ class _Rungs:
         # A reference or a model's runtime may loop in Python, so its work cannot be counted.
         has_other_standard = setup.has_reference or setup.plan.is_imported
         longest = self.moderate
-        if len(self.steps) > setup.plan.is_imported:
+        has_own_steps = len(self.steps) > setup.plan.is_imported  # an import is the first step
+        if has_own_steps:
             longest = self._last_within(budget.LONGEST_TRACE if self.traces else budget.LONGEST_RUN)
         if longest < 0:
             return
@@ -154,6 +156,9 @@ class _Rungs:
 
     def agrees(self, rung: int) -> bool:
         return self.gap(rung) in (_Gap.NONE, _Gap.DRIFT)
+
+    def is_far_off(self, rung: int) -> bool | None:
+        return None if self.gap(rung) == _Gap.UNKNOWN else self.gap(rung) == _Gap.LARGE
 
     def _pair(self, rung: int) -> _Pair:
         heartbeat()
@@ -209,7 +214,7 @@ class _Rungs:
 
 
 def _gap_in(outcome: Outcome, may_drift: bool) -> _Gap:
-    """Returns the gap on one set. A drift is only likely if a shorter size has shown one."""
+    """Returns the gap on one set. Unless it `may_drift`, more than a few roundings is LARGE."""
     if not outcome.differs(_tolerance):
         return _Gap.NONE
     terms = max((each.size for each in outcome.inputs.values()), default=0)
@@ -224,7 +229,7 @@ def _gap_in(outcome: Outcome, may_drift: bool) -> _Gap:
 
 
 def _tolerance(values: Array, drift: float = 0) -> Array:
-    """Returns a few roundings of each cell, and the share of it that a sum may `drift`.
+    """Returns each cell's allowed error: a few roundings plus `drift`, times its scale.
 
     In float16 every long sum drifts, so only a gross difference counts.
     """

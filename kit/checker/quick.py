@@ -101,14 +101,14 @@ def _roles(baseline: Baseline, source: Build) -> dict[str, scalars.Role]:
 
 
 def _shows_all_accesses(source: Build, setup: Setup) -> bool:
-    """Whether a trace of an untraced source's addresses can find a length unsafe."""
+    """Whether its addresses can be traced, so that a length that is too large would be caught."""
     with suppress(Unsupported, Unrunnable):
         return setup.budget.traces_whole and not opaque.has_effects(source.outline())
     return False
 
 
 def _integer_limits(expectations: Expectations) -> dict[str, tuple[int, int]]:
-    """Returns the range that each narrow input kept to in the baseline, as an index must."""
+    """Returns the baseline's lowest and highest value of each input that may be an index."""
     sets = list(expectations.sets.values())
     limits = {}
     for name, values in sets[0].arrays.items():

@@ -26,13 +26,18 @@ _ALIGNED = 64  # a multiple of most vectors and tiles
 _ROUND_BASE = 8  # the other sizes, while one is in a ratio to them
 _FEW_GROUPS = 4  # with more, the others are 2 while one is large
 _MOST_TOGETHER = 3  # groups that are long together, or that meet a test together
-# Odd, so that a multiple of a size is divisible as that size is. Each is about √2 times the last.
+# Odd, so a size keeps the powers of two that divide it. Each is about √2 times the last.
 _FACTORS = (1, 3, *(base * 2**power + 1 for power in range(1, 23) for base in (2, 3)))
 
 
 def current(setup: Setup) -> Sizes:
     """Returns the values of the sizes that the kit is free to choose."""
     return {name: int(setup.options[name]) for name in setup.symbols}
+
+
+def cells(values: Sizes) -> int:
+    """Returns the product of some sizes, by which they are ordered."""
+    return prod(values.values())
 
 
 def unequal(names: Sequence[str]) -> Sizes:
@@ -184,7 +189,7 @@ def between_limits(groups: Groups, limits: Collection[int], tried: Sequence[Size
 def ladders(groups: Groups, sound: Sequence[Sizes]) -> Iterator[list[Sizes]]:
     """Yields lists of ever longer sizes: for each group by itself, and for a few together.
 
-    They are multiples of the longest of the `sound` sizes, at which the source has a meaning.
+    `sound` lists the sizes that have passed. Each list scales up the largest of those.
     """
     alone = [(group,) for group in groups[:_MOST_GROUPS]]
     last = groups[-_MOST_TOGETHER:]

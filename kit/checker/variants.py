@@ -1,17 +1,18 @@
 """Judges one choice of steps on all the evidence: at several sizes, and on aimed inputs."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from math import prod
 
 from kit.checker import sizes
+from kit.checker.across_sizes import combined
 from kit.checker.diagnosis import Diagnosis, judged, steps_without
+from kit.checker.further_inputs import has_comparison, judged_as, with_aimed_inputs
 from kit.checker.investigation import Investigation
-from kit.checker.jobs import Examine, Screen, ScreenSizes
+from kit.checker.jobs import Examine, ScreenSizes
 from kit.checker.sizes import Groups
-from kit.errors import KitError
 from kit.model.evidence import Method, Verdict
 from kit.model.program import Steps
 from kit.model.reasons import (
@@ -19,19 +20,9 @@ from kit.model.reasons import (
     NoSuitableInputs,
     Plain,
     ReportNotCovered,
-    RoundingTooLarge,
 )
-from kit.model.variant import Aim, LongRuns, Sizes, Variant
+from kit.model.variant import LongRuns, Sizes, Variant
 from kit.sandbox.pool import together
-
-_MOST_ROUNDS = 3  # further baselines, for the sets that screening finds suspicious
-# Reasons for `undecided` which say that something is amiss, and not that evidence is lacking.
-_DISPUTES = (
-    Plain.TRACE_DISPUTED,
-    Plain.SOURCE_DISPUTED,
-    Plain.DIFFERENCE_ALLOWED,
-    Plain.MAY_OVERFLOW,
-)
 
 
 def diagnose(investigation: Investigation, without: Collection[str] | None = None) -> Diagnosis:
@@ -52,7 +43,7 @@ def diagnose(investigation: Investigation, without: Collection[str] | None = Non
 
 def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
     """Judges these steps on the usual and the aimed inputs, and at other sizes."""
-    first = _with_aimed_inputs(judged(root, Examine(steps, Method.FULL)))
+    first = with_aimed_inputs(judged(root, Examine(steps, Method.FULL)))
     if first.setup.symbols and _may_need_other_sizes(first):
         first = _at_round_sizes(first, steps) or first
     if not first.setup.symbols or first.verdict not in (Verdict.RIGHT, Verdict.MISCOMPILED):
@@ -78,15 +69,15 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
-    return _combined(first, others, [found.longest for found in long_runs if found.longest])
+    return combined(first, others, [found.longest for found in long_runs if found.longest])
 
 
 def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
     """Screens a program at long sizes, given its diagnoses at the usual ones."""
-    if not _has_comparison(first):
+    if not has_comparison(first):
         return []
     right = [x for x in (first, *others) if x.verdict == Verdict.RIGHT]
-    sound = [each for x in right if _cells(each := sizes.current(x.setup))]
+    sound = [each for x in right if sizes.cells(each := sizes.current(x.setup))]
     jobs = []
     for ladder in sizes.ladders(sizes.always_equal(sound), sound):
         bounded = (sizes.within(each, first.plan.size_bounds) for each in ladder)
@@ -97,12 +88,19 @@ def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
 
 
 def _stalls_with_no_steps(diagnosis: Diagnosis) -> bool:
-    """Whether precision is lost with no steps too, as in any float16 sum that is long enough."""
-    if not any(output.lost_precision for output in diagnosis.outputs.values()):
+    """Whether every wrong output only loses precision, and does so with no steps too.
+
+    Any float16 sum does, if it is long enough.
+    """
+    wrong = {name for name, output in diagnosis.outputs.items() if output.wrong}
+    if not wrong or not wrong <= _imprecise_outputs(diagnosis):
         return False
     fixed = tuple(step.name for step in diagnosis.plan.steps if step.fixed)
-    plain = judged(diagnosis.investigation, Examine(fixed, Method.FULL))
-    return plain.verdict == Verdict.MISCOMPILED
+    return wrong <= _imprecise_outputs(judged(diagnosis.investigation, Examine(fixed, Method.FULL)))
+
+
+def _imprecise_outputs(diagnosis: Diagnosis) -> set[str]:
+    return {name for name, output in diagnosis.outputs.items() if output.lost_precision}
 
 
 def _may_need_other_sizes(diagnosis: Diagnosis) -> bool:
@@ -115,61 +113,10 @@ def _at_round_sizes(first: Diagnosis, steps: Steps) -> Diagnosis | None:
     """Returns the first diagnosis at which the source is sound, with all sizes a round number."""
     for value in sizes.ROUND:
         values = sizes.within(dict.fromkeys(first.setup.symbols, value), first.plan.size_bounds)
-        found = _judged_as(first.investigation, Variant(tuple(values.items())), steps)
+        found = judged_as(first.investigation, Variant(tuple(values.items())), steps)
         if found and found.is_sound and not found.expectations.nothing_to_compare:
-            return _with_aimed_inputs(found)
+            return with_aimed_inputs(found)
     return None
-
-
-def _with_aimed_inputs(diagnosis: Diagnosis) -> Diagnosis:
-    """Returns the diagnosis on aimed inputs, if those show a mistake and the usual ones do not."""
-    if diagnosis.verdict not in (Verdict.RIGHT, Verdict.UNDECIDED):
-        return diagnosis
-    for aim in _aims(diagnosis):
-        variant = replace(diagnosis.investigation.variant, aim=aim)
-        aimed = _judged_as(diagnosis.investigation, variant, diagnosis.asked)
-        if aimed and aimed.verdict == Verdict.MISCOMPILED:
-            return aimed
-        # A screened set has general kinds of values, so the source can be blamed on it.
-        # The other aims come from the steps, and the source need not be meant for those values.
-        if aimed and aimed.verdict == Verdict.SOURCE_AT_FAULT and aim.sets:
-            return aimed
-    return diagnosis
-
-
-def _aims(diagnosis: Diagnosis) -> Iterator[Aim]:
-    """Yields what the program's text and trace suggest, and then what more runs of it do."""
-    if diagnosis.evidence.aim:
-        yield diagnosis.evidence.aim
-    if _needs_screening(diagnosis):
-        hints, room = diagnosis.evidence.input_hints, diagnosis.budget.input_sets
-        job = Screen(diagnosis.asked, hints, diagnosis.evidence.runs_are_slow)
-        suspects = diagnosis.investigation.answer(job, ())
-        for start in range(0, len(suspects), room)[:_MOST_ROUNDS]:
-            yield Aim(sets=suspects[start : start + room], hints=hints)
-
-
-def _needs_screening(diagnosis: Diagnosis) -> bool:
-    """Whether the baseline has left sets untried, and plain runs of them could show a mistake."""
-    setup, expectations, evidence = diagnosis.setup, diagnosis.expectations, diagnosis.evidence
-    if not diagnosis.is_sound or not setup.varies(expectations.uninitialised):
-        return False
-    has_more_sets = expectations.has_bands or evidence.input_hints.edges
-    can_run = evidence.ran or evidence.only_traced
-    is_affordable = setup.budget.screened_sets(evidence.runs_are_slow)
-    return bool(has_more_sets and _has_comparison(diagnosis) and can_run and is_affordable)
-
-
-def _has_comparison(diagnosis: Diagnosis) -> bool:
-    """Whether plain runs would compare a program with anything but itself."""
-    return bool(diagnosis.steps) or diagnosis.setup.has_reference or diagnosis.plan.is_graph
-
-
-def _judged_as(investigation: Investigation, variant: Variant, steps: Steps) -> Diagnosis | None:
-    try:
-        return judged(investigation.varied(variant), Examine(steps, Method.FULL))
-    except KitError:  # the sizes make a shape negative, say
-        return None
 
 
 def _at_other_sizes(
@@ -233,8 +180,8 @@ def _at_each(
 
 
 def _at(first: Diagnosis, steps: Steps, values: Sizes) -> Diagnosis | None:
-    found = _judged_as(first.investigation, Variant(tuple(values.items())), steps)
-    return _with_aimed_inputs(found) if found else None
+    found = judged_as(first.investigation, Variant(tuple(values.items())), steps)
+    return with_aimed_inputs(found) if found else None
 
 
 def _own_lengths(diagnosis: Diagnosis) -> set[int]:
@@ -247,65 +194,6 @@ def _own_lengths(diagnosis: Diagnosis) -> set[int]:
     return values | {stride for stride in strides if any(stride % x == 0 for x in distinctive)}
 
 
-def _cells(values: Sizes) -> int:
-    return prod(values.values())
-
-
 def _order(values: Sizes) -> tuple[bool, int]:
     """Sorts the smallest sizes first. An empty array shows least, so it comes last."""
-    return not _cells(values), _cells(values)
-
-
-def _combined(
-    first: Diagnosis, others: Sequence[Diagnosis], screened: Sequence[Sizes]
-) -> Diagnosis:
-    """Returns the diagnosis of a program that is right at its first size, and at none is wrong.
-
-    At the `screened` sizes, plain runs of it and of its source agree.
-    """
-    right = [other for other in others if other.verdict == Verdict.RIGHT]
-    for other in others:
-        if other.reason in _DISPUTES or isinstance(other.reason, RoundingTooLarge):
-            return other
-        if other.verdict == Verdict.SOURCE_AT_FAULT and _is_real_source_fault(
-            other, [first, *right]
-        ):
-            return other
-    compared = sum((other.evidence.compared for other in right), first.evidence.compared)
-    tried = {tuple(sizes.current(x.setup).items()): None for x in [first, *right]}
-    ordered = sorted((dict(each) for each in tried), key=_cells)
-    left_out = [
-        sizes.current(x.setup) for x in others if x.verdict != Verdict.RIGHT and x.setup.symbols
-    ]
-    return replace(
-        first,
-        evidence=replace(first.evidence, compared=compared),
-        sizes_tried=tuple(ordered),
-        sizes_screened=tuple(each for each in screened if each not in ordered),
-        sizes_left_out=tuple(each for each in left_out if each not in ordered and _cells(each)),
-    )
-
-
-def _is_real_source_fault(faulty: Diagnosis, sound: Sequence[Diagnosis]) -> bool:
-    """Whether a fault of the source at one size is its own, and no limit that it relies on.
-
-    A stencil may need at least 3 cells, a kernel at most 256, and two arrays equal lengths. So a
-    fault counts only for a single size, between two values at which the source is sound. But a
-    value that differs from `reference()` counts at any size beyond the smallest sound one.
-    """
-    values = sizes.current(faulty.setup)
-    others = [_cells(sizes.current(each.setup)) for each in sound]
-    others = list(filter(None, others))  # most sources are sound with nothing to do
-    if _only_differs_from_reference(faulty):
-        return min(others) < _cells(values)
-    return len(values) == 1 and min(others) < _cells(values) < max(others)
-
-
-def _only_differs_from_reference(faulty: Diagnosis) -> bool:
-    """Whether the source has no fault in memory, and gives outputs of the reference's shapes."""
-    evidence = faulty.evidence
-    has_fault = evidence.traced and evidence.traced.trace.faults
-    if not faulty.setup.has_reference or has_fault or (evidence.ran and evidence.ran.overrun):
-        return False
-    outputs = faulty.outputs.values()
-    return any(x.wrong for x in outputs) and all(x.has_both_values.all() for x in outputs)
+    return not sizes.cells(values), sizes.cells(values)

@@ -70,7 +70,8 @@ def _in_words(
 ) -> Iterator[str]:
     """Yields the passes, steps and changes that the text has, and the case lacks."""
     program = choice.program
-    # The result in a diff stands for the report's command. With none, it may be another's result.
+    # In a diff, the second module is taken for the output of the report's command. If the report
+    # has no command, a pass that its prose names is still unchecked.
     has_result = choice.after and any(piece.kind == Kind.COMMAND for piece in found)
     is_module = not choice.is_python and program[0].kind != Kind.LOG
     if (

@@ -37,7 +37,7 @@ class Allowance:
     accesses: int
 
 
-MODERATE_RUN = Allowance(140_000, 1 << 21, 1 << 24)  # which several sets can have, and a trace
+MODERATE_RUN = Allowance(140_000, 1 << 21, 1 << 24)  # can be traced, and run on several sets
 LONGEST_RUN = Allowance(9_000_000, 10_000_000, 1 << 28)
 LONGEST_TRACE = Allowance(9_000_000, 10_000_000, 1 << 25)
 

@@ -81,7 +81,7 @@ def _read_cell(source: str) -> _Cell:
     manager: Any = TransformerManager()  # type: ignore[no-untyped-call]
     written = [x + "\n" for x in re.split(r"\r\n?|\n", source.removesuffix("\n"))]
     lines = written
-    if _BARE_MAGIC.fullmatch(source.strip()):
+    if _BARE_MAGIC.fullmatch(source.strip()) and not _is_python(source):
         return _Cell(written, "\n" * len(written), _doing_work([f"%{source.strip()}"]))
     is_timed = False
     while True:
@@ -111,6 +111,14 @@ def _read_cell(source: str) -> _Cell:
         commands.append(command)
         changed[position : position + 1] = [python] + ["\n"] * (len(lines) - len(changed))
         lines = changed
+
+
+def _is_python(source: str) -> bool:
+    try:
+        ast.parse(source.strip())
+    except SyntaxError:
+        return False
+    return True
 
 
 def _without_command(line: str) -> tuple[str, str]:

@@ -44,7 +44,7 @@ class SizeHints:
     limits: frozenset[int] = frozenset()  # past which it may do something new
     switches: frozenset[int] = frozenset()  # with which it compares a size, to choose a path
     ratios: frozenset[int] = frozenset()  # in tests between two sizes, such as `m == 4 * n`
-    equalities: frozenset[int] = frozenset()  # for which it tests a size, as in `m == 3`
+    equalities: frozenset[int] = frozenset()  # with which == or != compares a size
 
 
 @dataclass(frozen=True)

@@ -17,25 +17,30 @@ _PAST_A_LIMIT = 3  # which leaves a few turns of a loop beyond the limit
 
 
 def find(nest: n.Body, scalars: Collection[str]) -> list[Path]:
-    """Returns values that meet each test of a scalar: one scalar at a time, and then all at once.
+    """Returns values for the scalars that it tests: for each alone, and a few combinations.
 
     A scalar at which a loop starts is also made negative.
     """
     values: dict[str, list[float]] = {}
     for name, value in dict.fromkeys(_tested_values(nest)):
-        if name in scalars:
-            values.setdefault(name, []).append(value)
+        if name in scalars and len(values.setdefault(name, [])) < _MOST_VALUES:
+            values[name].append(value)
     starts = [node.start for node in n.walk(nest) if isinstance(node, n.For)]
     for name in sorted(loaded(nest, starts) & set(scalars)):
         values.setdefault(name, []).append(_NEGATIVE_START)
-    each = [[(name, x) for x in found[:_MOST_VALUES]] for name, found in values.items()]
+    each = [[(name, x) for x in found] for name, found in values.items()]
     alone = [(choice,) for found in each for choice in found]
-    together = islice(product(*each), _MOST_COMBINATIONS) if len(each) > 1 else ()
-    return [*alone, *together]
+    if len(each) < 2:
+        return [*alone]
+    in_step = [tuple(found[k % len(found)] for found in each) for k in range(_MOST_VALUES)]
+    return list(dict.fromkeys([*alone, *in_step, *islice(product(*each), _MOST_COMBINATIONS)]))
 
 
 def _tested_values(nest: n.Body) -> Iterator[tuple[str, float]]:
-    """Yields each buffer whose cell is compared with a constant, with values on both sides."""
+    """Yields the name of each buffer that is compared with a constant, with a value to try.
+
+    That is the constant itself for == and !=, and else one value above it and one below.
+    """
     for test in sorted(TESTS, key=lambda name: name not in ("eq", "ne")):
         for sides in choices(nest, [test]):
             match sides:
@@ -46,5 +51,11 @@ def _tested_values(nest: n.Body) -> Iterator[tuple[str, float]]:
                     if test in ("eq", "ne"):
                         yield cell.buffer.name, limit.value
                     elif isfinite(limit.value):
-                        yield cell.buffer.name, limit.value + _PAST_A_LIMIT
-                        yield cell.buffer.name, limit.value - 1
+                        yield from ((cell.buffer.name, x) for x in _on_both_sides(limit))
+
+
+def _on_both_sides(limit: n.Const) -> tuple[float, float]:
+    if "float" not in limit.dtype:
+        return limit.value + _PAST_A_LIMIT, limit.value - 1
+    margin = abs(limit.value) / 4 or 0.25
+    return limit.value + margin, limit.value - margin

@@ -111,7 +111,7 @@ def account(diagnosis: Diagnosis, naming: Naming = by_name) -> Account:
         what.append(f"It is right at {places.sizes(diagnosis.sizes_tried)}.")
     if diagnosis.sizes_screened:
         screened = places.sizes(diagnosis.sizes_screened)
-        what.append(f"A quick run also agrees with the source at {screened}.")
+        what.append(f"A quicker, less thorough check found no difference at {screened}.")
     if evidence.ran and evidence.ran.is_second_call:
         what.append("The first call is right, and this is the second.")
     if mistake := mistakes.mistake(diagnosis):

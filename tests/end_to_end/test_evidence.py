@@ -159,7 +159,7 @@ SMALLEST_SIZES = {
     "first_turn_peeled.mlir": "x_dim0 = 0;",
 }
 EXPLAINED = {
-    "opcode_with_wide_data.py": "in int32",
+    "opcode_with_wide_data.py": ">> 1",
     "untraced_overread.py": "is outside A",
     "untraced_race.py": "races with a store",
     "onnx_f16_average.py": "the sum is kept in float16, and stops growing at 1024.",

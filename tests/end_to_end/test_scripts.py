@@ -880,9 +880,10 @@ def test_a_comparison_by_cells_that_is_only_printed_is_a_check(script):
     assert (report.verdict, "own check fails" in report.summary) == ("undecided", True)
 
 
-def test_arrays_may_be_asserted_to_differ(script):
+@pytest.mark.parametrize("line", ["assert not np.allclose(1, 0)", "np.isclose([0, 1], 0).sum()"])
+def test_a_comparison_that_is_meant_to_be_false_is_no_failed_check(script, line):
     build = "lib = tvm.compile(sch.mod, 'llvm')"
-    assert script(SPLIT + build + CALL + "\nassert not np.allclose(1, 0)").verdict == "right"
+    assert script(f"{SPLIT}{build}{CALL}\n{line}").verdict == "right"
 
 
 def test_a_test_is_run_although_pytest_is_told_to_stop_early(script):

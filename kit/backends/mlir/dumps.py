@@ -352,7 +352,8 @@ def _first_restart(chosen: Sequence[tuple[str, list[Dump]]]) -> tuple[str, Dump]
 def _omits_unchanged(text: str) -> bool:
     """True if a log shows that a pass has no dump after it only when it changed nothing.
 
-    It may quote both flags. Or else one pass has such a dump at one place, and none at another.
+    It may quote the flag for that, if dumps after passes were on at all. Or else one pass has
+    such a dump at one place, and none at another.
     """
     prints_after = "-mlir-print-ir-after-all" in text or "IR Dump After" in text
     if "-mlir-print-ir-after-change" in text and prints_after:

@@ -29,7 +29,7 @@ class Recipe:
     peaks: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # values of single cells
     keeps_options: bool = False  # each scalar keeps the value of its option
     scalar_values: tuple[int, ...] = ()  # which the scalars take in turn, in place of a draw
-    path: Path = ()  # values of some scalars, which come before any other
+    path: Path = ()  # values of some scalars, in the place of drawn ones
     like: InputSet | None = None  # the set that `given` comes from, if the kit made that
 
     @property

@@ -24,7 +24,7 @@ _SPOILED_BY_BANDS = (
     kinds.FRACTIONS,
     kinds.THOUSANDS,
 )
-_MOST_PATHS = 16  # of the scalars, each of which gets every kind of values
+_MOST_PATHS = 16  # each path gets every kind of values
 _MOST_COUNTS = 3  # constants that may be a limit on a count
 _MORE_DRAWS = 32  # of plain values, since most changes of the data do not move an argmax
 _COMBINATIONS = 48

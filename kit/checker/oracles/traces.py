@@ -85,11 +85,15 @@ class TraceOracle(Oracle):
 
     @cached_property
     def always_overflows(self) -> dict[str, Array]:
-        """The cells that depend on an overflow whatever the inputs are, as that of an index."""
+        """The cells that are left open both on the first inputs and when all inputs are 1.
+
+        The kit's values are then not to blame: it is an index that overflows, say.
+        """
         first = {name: cells.has(Flag.UNSPECIFIED) for name, cells in self.first.outputs.items()}
         if not any(map(np.any, first.values())) or data_use.leaves_a_choice(self.tracer.nest):
             return {}
-        chosen = [name for name in self.setup.generated if self.first_arrays[name].ndim]
+        arrays = [name for name in self.setup.generated if self.first_arrays[name].ndim]
+        chosen = arrays + [scalar.name for scalar in scalars.free(self.setup)]
         ones = {name: np.ones_like(self.first_arrays[name]) for name in chosen}
         on_ones = self.trace(self.first_arrays | ones).outputs
         return {
