@@ -167,6 +167,10 @@ class Stage(ABC):
     def _nest(self) -> Body:
         return opaque.as_nest(self.outline())
 
+    def without_safety_copies(self) -> "Stage":
+        """Returns this stage without any copies that the kit makes only to be sure of a verdict."""
+        return self
+
     def with_required_passes(self) -> Executable | None:
         """Returns this stage lowered with none of the compiler's optional passes.
 

@@ -23,7 +23,7 @@ def traffic(baseline: Baseline, stage: StageId, cache: Cache) -> dict[str, Traff
     setup = baseline.setup
     (input_set,) = baseline.expectations.sets.values()
     try:
-        nest = built(baseline, stage).nest()
+        nest = built(baseline, stage).without_safety_copies().nest()
         if not Budget.can_count(accesses(split(nest))):
             return Plain.TOO_LONG_TO_COUNT
         heartbeat()

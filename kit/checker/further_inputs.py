@@ -9,7 +9,7 @@ from kit.checker.jobs import Examine, Screen
 from kit.errors import KitError
 from kit.model.evidence import Method, Verdict
 from kit.model.program import Steps
-from kit.model.variant import Aim, Variant
+from kit.model.variant import Aim, InputHints, Variant
 
 _MOST_ROUNDS = 3  # further baselines, for the sets that screening finds suspicious
 
@@ -47,7 +47,7 @@ def _needs_screening(diagnosis: Diagnosis) -> bool:
     setup, expectations, evidence = diagnosis.setup, diagnosis.expectations, diagnosis.evidence
     if not diagnosis.is_sound or not setup.varies(expectations.uninitialised):
         return False
-    has_more_sets = expectations.has_bands or evidence.input_hints.edges
+    has_more_sets = expectations.has_bands or evidence.input_hints != InputHints()
     can_run = evidence.ran or evidence.only_traced
     is_affordable = setup.budget.screened_sets(evidence.runs_are_slow)
     return bool(has_more_sets and has_comparison(diagnosis) and can_run and is_affordable)

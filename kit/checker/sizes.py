@@ -181,7 +181,8 @@ def between_limits(groups: Groups, limits: Collection[int], tried: Sequence[Size
     for low, high in pairwise([*chosen, inf]):
         value = int(min(low + 3, high))  # which leaves a few cells past the limit
         for group in groups[:_MOST_GROUPS]:
-            if not any(value <= each[group[0]] <= high for each in tried):
+            # The upper limit itself is round, so it would hide a lost remainder.
+            if not any(value <= each[group[0]] < max(high, value + 1) for each in tried):
                 found.append(_beside_a_large_one(groups) | dict.fromkeys(group, value))
     return found
 

@@ -1,8 +1,9 @@
 """Finds the sizes and the indices at which a program may behave differently."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from math import prod
 
 import numpy as np
 
@@ -44,6 +45,11 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
             before, after = source().outline(), program.outline()
             switches = index_use.switches(before) | index_use.switches(after)
             values = {int(setup.options[name]) for name in setup.symbols}
+            solved = index_use.scaled_limits(before, values) | index_use.scaled_limits(
+                after, values
+            )
+            switches |= solved
+            limits |= solved
             ratios = index_use.ratios(before, values) | index_use.ratios(after, values)
             equalities = index_use.equalities(before, values) | index_use.equalities(after, values)
     return SizeHints(*map(frozenset, (tiles, limits, switches, ratios, equalities)))
@@ -79,16 +85,34 @@ def _new_ranges(source: Build, program: Build) -> set[int]:
 
 
 def find_input_hints(baseline: Baseline, program: Build, source: Callable[[], Build]) -> InputHints:
-    """Returns nothing unless the values of the inputs decide what the program does at an index."""
+    """Returns the numbers in a program that suggest sets of inputs to screen."""
     setup = baseline.setup
-    if not setup.varies() or not _depends_on_values(setup, program):
+    if not setup.varies():
         return InputHints()
-    found: list[paths.Path] = []
-    names = [each.name for each in scalars.free(setup)]
+    edges = _edges(baseline, program, source) if _depends_on_values(setup, program) else ()
+    return InputHints(edges, tuple(dict.fromkeys(_paths(baseline, program, source))))
+
+
+def _paths(baseline: Baseline, program: Build, source: Callable[[], Build]) -> Iterator[paths.Path]:
+    """Yields values for the inputs of one cell: usual ones, long lengths, and those in tests."""
+    setup = baseline.setup
+    free = scalars.free(setup)
+    integers = [each for each in free if "int" in each.dtype]
+    if integers:  # a shift, say, has no meaning if it is as wide as the data
+        yield tuple((each.name, each.value or 0) for each in free)
+    inputs = setup.generated - baseline.expectations.uninitialised
+    tensors = (each for each in setup.plan.parameters if each.value is None and each.name in inputs)
+    names = [each.name for each in (*free, *tensors) if prod(each.shape) == 1]
+    if not names or not setup.budget.reads_outlines:
+        return
     with suppress(Unsupported, Unrunnable):
-        if names and setup.budget.reads_outlines:
-            found = paths.find(program.outline(), names) + paths.find(source().outline(), names)
-    return InputHints(_edges(baseline, program, source), tuple(dict.fromkeys(found)))
+        before = source().outline()
+        lengths = sorted(extents.lengths(before) & {each.name for each in integers})
+        axes = sorted({size for each in setup.plan.parameters for size in each.shape})
+        for size in axes[-2:] if lengths else ():
+            yield tuple((name, size) for name in lengths)
+        yield from paths.find(program.outline(), names)
+        yield from paths.find(before, names)
 
 
 def _edges(baseline: Baseline, program: Build, source: Callable[[], Build]) -> tuple[int, ...]:

@@ -70,7 +70,7 @@ def _jumps(inquiry: Inquiry, cells: Masks) -> Masks:
         expected = inquiry.expected[name]
         gap = finite(distance(expected, inquiry.got[name]))
         sizes = abs(finite(expected))
-        noise = epsilon(inquiry.dtype(name)) ** 0.5 * sizes.max()
+        noise = epsilon(inquiry.dtype(name)) ** 0.5 * max(sizes.max(), inquiry.ordinary_size(name))
         if is_float(expected):
             noise += np.finfo(inquiry.dtype(name)).tiny
         found[name] = mask & (gap > np.maximum(GROSS * sizes, noise))

@@ -1,6 +1,7 @@
 """The constants that a nest applies to its indices and sizes."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import permutations
 
 from kit.nest import language as n
 from kit.nest.build import TESTS
@@ -70,6 +71,20 @@ def equalities(nest: n.Body, sizes: Collection[int]) -> set[int]:
         numbers = [int(side.value) for side in sides if isinstance(side, n.Const)]
         if test.name in ("eq", "ne") and len(numbers) == 2:
             found |= {x for x, other in (numbers, numbers[::-1]) if other in sizes}
+    return found
+
+
+def scaled_limits(nest: n.Body, sizes: Collection[int]) -> set[int]:
+    """Returns the size at which a test such as `n * 4 <= 16384` changes.
+
+    `sizes` are the present values of the symbolic sizes, so the left side is a multiple of one.
+    """
+    ranges = Ranges(definitions(nest), known={})
+    found = set()
+    for test in _tests_of_sizes(nest):
+        for own, limit in permutations(ranges.of(side)[0] for side in test.args):
+            is_scaled = (size for size in sizes if 0 < size < own < limit and own % size == 0)
+            found |= {int(limit * size // own) for size in is_scaled}
     return found
 
 

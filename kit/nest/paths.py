@@ -10,7 +10,7 @@ from kit.nest.dataflow import choices, loaded
 
 Path = tuple[tuple[str, float], ...]  # a value for each of some scalars
 
-_MOST_VALUES = 4  # of one scalar
+_MOST_VALUES = 12  # of one scalar
 _MOST_COMBINATIONS = 6
 _NEGATIVE_START = -2
 _PAST_A_LIMIT = 3  # which leaves a few turns of a loop beyond the limit
@@ -32,23 +32,24 @@ def find(nest: n.Body, scalars: Collection[str]) -> list[Path]:
     alone = [(choice,) for found in each for choice in found]
     if len(each) < 2:
         return [*alone]
-    in_step = [tuple(found[k % len(found)] for found in each) for k in range(_MOST_VALUES)]
-    return list(dict.fromkeys([*alone, *in_step, *islice(product(*each), _MOST_COMBINATIONS)]))
+    in_step = [tuple(found[k % len(found)] for found in each) for k in range(max(map(len, each)))]
+    return list(dict.fromkeys([*in_step, *alone, *islice(product(*each), _MOST_COMBINATIONS)]))
 
 
 def _tested_values(nest: n.Body) -> Iterator[tuple[str, float]]:
     """Yields the name of each buffer that is compared with a constant, with a value to try.
 
     That is the constant itself for == and !=, and else one value above it and one below.
+    For a test of some bits, as in `flags & 8`, it is those bits.
     """
-    for test in sorted(TESTS, key=lambda name: name not in ("eq", "ne")):
+    for test in ("eq", "ne", "and", *sorted(set(TESTS) - {"eq", "ne"})):
         for sides in choices(nest, [test]):
             match sides:
                 case (n.Load() as cell, n.Const() as limit) | (
                     n.Const() as limit,
                     n.Load() as cell,
                 ):
-                    if test in ("eq", "ne"):
+                    if test in ("eq", "ne", "and"):
                         yield cell.buffer.name, limit.value
                     elif isfinite(limit.value):
                         yield from ((cell.buffer.name, x) for x in _on_both_sides(limit))

@@ -54,7 +54,7 @@ class Request:
     def focus(self) -> Focus:
         """Returns the stage, the buffers and the time to show of a trace."""
         replay, buffers, time = focus(self.diagnosis, self.stage, self.buffer)
-        if self.buffer and replay.history and self.buffer not in buffers:
+        if self.buffer and replay.history and replay.drawn_name(self.buffer) not in buffers:
             raise unknown("buffer", self.buffer, buffers)
         if self.time is not None:
             time = max(0, min(self.time, replay.duration))

@@ -18,6 +18,7 @@ from kit.views.plots.nest import nest
 from kit.views.plots.replay import Replay
 
 MATMUL = ROOT / "tests/programs/schedules_to_draw.py"
+VIEWS = ROOT / "tests/programs/views"
 # After split j by 4 and reorder j_0, k, j_1: j down and k across.
 REORDERED = np.arange(1, 65).reshape(2, 8, 4).swapaxes(1, 2).reshape(8, 8)
 IN_TILES = np.arange(1, 65).reshape(2, 2, 4, 4).swapaxes(1, 2).reshape(8, 8)
@@ -244,3 +245,33 @@ def test_a_statement_that_leaves_its_loop_is_marked_beside_other_changes():
         return SimpleNamespace(rows=[*rows, Row(0, "store", last)], traced=None)
 
     assert listing_of(recording(0, "d"), recording(1, "c"), "step", blamed=False).changed == {2, 3}
+
+
+def test_a_new_layout_of_a_temporary_moves_no_iteration():
+    report = kit.check(VIEWS / "relaid_temporary.py")
+    _, relaid = numbers(report.figure("order", stage="transform_layout").scene)
+    _, swapped = numbers(report.figure("order", stage="reorder").scene)
+    assert (relaid == np.arange(1, 25).reshape(4, 6)).all()
+    assert (swapped == np.arange(1, 25).reshape(6, 4).T).all()
+
+
+def test_the_window_of_a_triangular_nest_is_full():
+    words = prose(kit.check(VIEWS / "tiled_triangle.mlir").figure("order", axes=("j", "k")).scene)
+    assert "the first 16 × 16 iterations" in words
+    assert "The other loops stay at one iteration." in words
+
+
+def test_tiling_a_tensor_is_not_charged_with_the_kits_copies():
+    report = kit.check(VIEWS / "tiled_tensors.mlir")
+    stores = [sum(x.stores for x in report.locality(stage).values()) for stage in ("source", None)]
+    assert stores == [8**3 + 8**2] * 2
+
+
+def test_a_broadcast_is_one_load():
+    assert kit.check(VIEWS / "broadcast_load.mlir").locality()["s"].loads == 4 * 3
+
+
+def test_lines_that_go_beside_a_changed_one_are_shown_as_removed():
+    words = prose(kit.check(VIEWS / "fused_temporary.mlir").figure("nest").scene)
+    assert "removes 3 lines" in words
+    assert "T[i, j] = A[i, j] * A[i, j]" in words

@@ -199,7 +199,7 @@ def test_the_kits_own_copies_of_a_parameter_are_not_counted(script):
         "A": (24, 0),
         "B": (0, 24),
     }
-    assert "before" not in report.figure("accesses", buffer="B").scene.words
+    assert "24 writes and 0 reads" in report.figure("accesses", buffer="B").scene.words
     assert "B_relaid" in report.figure("accesses").scene.words
 
 

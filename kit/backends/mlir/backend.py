@@ -331,6 +331,10 @@ class Build(base.Build):
     def seconds(self, arrays: Mapping[str, Array]) -> float:
         return runner.seconds(self.module, self.plan, arrays, self.payload.level)
 
+    def without_safety_copies(self) -> "Build":
+        has_tensors = "tensor<" in self.result.text
+        return _InPlaceBuild(self.plan, self.names) if has_tensors else self
+
     def unoptimised(self) -> "Build":
         if not self.payload.level:
             return self
@@ -408,3 +412,12 @@ class Build(base.Build):
         if off:
             return f"# Delete from the script: {', '.join(off)}\n{command}"
         return command
+
+
+class _InPlaceBuild(Build):
+    """A build whose tensors become buffers as in a usual pipeline: in place, where that is safe."""
+
+    def recipes(self, module: str) -> Iterator[lowering.Recipe]:
+        for recipe in sorted(super().recipes(module), key=lambda each: each.copies):
+            # The last two remove the copy of a tile onto itself.
+            yield replace(recipe, passes=[*recipe.passes, "cse", "canonicalize"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import permutations
+from math import prod
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from kit.model.variant import Aim
 from kit.nest.language import Array
 
 _MOST_TOGETHER = 4  # constants that the scalars take in every order
+_LARGEST_LIMIT = 2**31
+_LARGEST_CLEARED = 4096  # cells of a parameter that is set to 0 beside a pit
 _SCALES = 31  # sets of ever larger values; each is √2 times the last
 # Each peak with the values around it. In a long sum, an `any` or an `all`, a peak shows only if all
 # the other cells are zero (ZERO) or equal (LEVEL).
@@ -34,6 +37,8 @@ def for_aim(
     if aim.at_float16_limit:
         recipes += [Recipe((kind,), given) for kind in kinds.at_float16_limit()]
     recipes += [Recipe((kind,), given) for kind in usual.filled_with(aim.constants)]
+    limits = [x for x in aim.constants if abs(x) <= _LARGEST_LIMIT][:_MOST_TOGETHER]
+    recipes += [Recipe((kinds.just_within(x),), given) for x in limits]
     recipes += [Recipe((kinds.beyond(x),), given) for x in aim.fills]
     if aim.constants:  # what is compared with one may be a sum of many inputs
         count = min(_SCALES, setup.budget.input_sets)
@@ -53,6 +58,25 @@ def for_aim(
             for name, cell in cells:
                 peaks.setdefault(name, {})[cell] = peak
             recipes.append(Recipe((background,), given, peaks=peaks, keeps_options=True))
+    return recipes + _one_parameter_at_a_time(setup, given, aim.cells)
+
+
+def _one_parameter_at_a_time(
+    setup: Setup, given: Mapping[str, Array], cells: Sequence[tuple[str, int]]
+) -> list[Recipe]:
+    """Returns sets with peaks in only one parameter, since two equal ones may cancel.
+
+    In one set the cells are *pits*: 0 among positive values, so that they win a least distance.
+    """
+    recipes = []
+    small = [p for p in setup.plan.parameters if p.shape and prod(p.shape) <= _LARGEST_CLEARED]
+    for name in list(dict.fromkeys(name for name, _ in cells))[:_MOST_TOGETHER]:
+        own = [cell for owner, cell in cells if owner == name]
+        peaks = {name: dict.fromkeys(own, PEAK)}
+        pits = {p.name: dict.fromkeys(range(prod(p.shape)), 0) for p in small}
+        pits[name] = dict.fromkeys(own, 0)
+        recipes.append(Recipe((kinds.SMALL,), given, peaks=peaks, keeps_options=True))
+        recipes.append(Recipe((kinds.POSITIVE,), given, peaks=pits, keeps_options=True))
     return recipes
 
 

@@ -253,6 +253,25 @@ def all_at(constant: float) -> Kind:
     return Kind(f"all at {constant}", 198, draw, draw, Range.LARGE, is_required=False)
 
 
+def special_beside_mask(number: int) -> Kind:
+    """Returns one more draw of NaN and infinity, in which most integers are 0."""
+    masks = draws.among(0, 0, 0, 1)
+    return replace(SPECIAL, name=f"NaN beside mask {number}", seed=170 + number, integers=masks)
+
+
+def just_within(limit: float) -> Kind:
+    """Returns the kind whose values are all between half of a limit and the limit itself."""
+    low, high = sorted((limit / 2, limit))
+    floats = draws.real(low, high, in_half=np.inf)
+
+    def integers(random: np.random.Generator, shape: Shape, dtype: np.dtype) -> Array:
+        if high - low < 2 or not all(holds(dtype.name, int(x)) for x in (low + 1, high - 1)):
+            return SMALL.draw(random, shape, dtype)
+        return draws.whole(int(low + 1), int(high - 1))(random, shape, dtype)
+
+    return Kind(f"just within {limit}", 196, floats, integers, Range.LARGE, is_required=False)
+
+
 def beyond(fill: float) -> Kind:
     """Returns the kind whose floats are all past a number that stands for infinity."""
     low = 1.5 * fill

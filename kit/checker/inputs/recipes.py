@@ -64,10 +64,10 @@ class Recipe:
             role = (roles or {}).get(name)
             if name in self.given:
                 arrays[name] = self.given[name]
+            elif name in on_path and (role or parameter.value is None):
+                arrays[name] = np.full(parameter.shape, on_path[name]).astype(parameter.dtype)
             elif role and parameter.shape:
                 arrays[name] = scalars.lengths(parameter, role, self.kinds[0], parameters)
-            elif role and name in on_path:
-                arrays[name] = np.array(on_path[name]).astype(parameter.dtype)
             elif role and self.scalar_values:
                 arrays[name] = np.array(next(scalar_values)).astype(parameter.dtype)
             elif parameter.value is not None and (keeps_scalars or not role):

@@ -27,6 +27,7 @@ _SPOILED_BY_BANDS = (
 _MOST_PATHS = 16  # each path gets every kind of values
 _MOST_COUNTS = 3  # constants that may be a limit on a count
 _MORE_DRAWS = 32  # of plain values, since most changes of the data do not move an argmax
+_MASKED_DRAWS = 4
 _COMBINATIONS = 48
 _SHARED_DIGITS = (1, 2, 3, 4, 5, 6, 7, 9, 12)
 _MOST_ARRAYS = 3  # in which one cell is changed, among the first parameters
@@ -47,7 +48,7 @@ def for_program(
 ) -> list[Recipe]:
     """Returns the sets to screen, the most promising first.
 
-    Only a program that tests its data or takes a length has `hints`. Any other gets no patterns.
+    Only a program that tests its data or takes a length has edges. Any other gets no patterns.
     """
     found = _unmixed(setup, given, constants)
     paths = hints.paths[:_MOST_PATHS]
@@ -64,6 +65,8 @@ def for_program(
         drawn += [patterns.in_turn(numbers, gap) for gap in (1, 2)]
         drawn += [patterns.counted(count + step) for count in counts for step in (-1, 0, 1)]
         drawn += [patterns.any_of(numbers, k) for k in range(_COMBINATIONS)]
+        if usual.suitable(setup, [kinds.SPECIAL]):
+            drawn += map(kinds.special_beside_mask, range(_MASKED_DRAWS))
         found += [Recipe((kind,), given) for kind in drawn]
         found += _broken_patterns(setup, given, edges)
     for kind in usual.other_kinds(setup, constants) if paths else ():

@@ -26,9 +26,9 @@ _FINDINGS = {  # the most serious first
 }
 _LEFT = 40  # pixels for the cells' indices
 _FOOT = 34  # pixels for the axis label and the legend
-_MANY = 400  # accesses; beyond this, the marks overlap
+_MANY = 400  # accesses; beyond this, a plot gets a close-up
 _TOO_MANY = 8192  # accesses; beyond this, the marks would merge into one slab
-_WINDOW = 384  # accesses that are drawn of so many, few enough to tell apart
+_WINDOW = 384  # accesses that are drawn of so many; from here on, their marks overlap
 _CLOSE_UP_CELLS = 24
 _CLOSE_UP_ACCESSES = 64
 
@@ -142,7 +142,13 @@ def close_up(timeline: Timeline, time: int | None, size: tuple[float, float]) ->
     first = _window_start(current, _CLOSE_UP_ACCESSES, len(picked))
     picked = picked[first : first + _CLOSE_UP_ACCESSES]
     plot = _plot(timeline, picked, low, high, width, height)
-    plot.label(width / 2, height + 11, f"close-up: cells {low} to {high}", anchor="middle")
+    plot.label(
+        width / 2,
+        height + 11,
+        f"only the accesses to cells {low} to {high}",
+        width,
+        anchor="middle",
+    )
     scene = Scene(
         size[1], size[0], title=f"The accesses of {timeline.name} around time {time or 0}"
     )
@@ -201,7 +207,7 @@ def _plot(
     step = max(1, int(2 ** np.ceil(np.log2(20 / dy))))
     for cell in range(ceil(max(low, 0) / step) * step, high + 1, step):
         scene.label(-4, float(y_of(cell)), _tick_label(shape, cell), size=9.5, anchor="end")
-    smallest = 1.0 if len(times) > _MANY else 2.2
+    smallest = 1.0 if len(times) >= _WINDOW else 2.2
     radius = float(np.clip(min(dy * 0.5, max(dx, 4) * 0.6), smallest, 4))
     x = (np.arange(len(times), dtype="f4") + 0.5) * np.float32(dx)
     y = y_of(timeline.cells[picked].clip(low, high).astype("f4"))
@@ -219,11 +225,12 @@ def _draw_marks(scene: Scene, x: Array, y: Array, kinds: Array, radius: float) -
     """Draws a mark for each access. Marks that would fall on one spot are drawn once."""
     grain = 2 if len(kinds) < 20_000 else 3  # the size of a spot
     rows = int(scene.height // grain) + 2
-    layers = [Kind.READ, *STATE_AFTER_FAULT, Kind.WRITE] if len(kinds) > _MANY else list(Kind)
+    overlap = len(kinds) >= _WINDOW
+    layers = [Kind.READ, *STATE_AFTER_FAULT, Kind.WRITE] if overlap else list(Kind)
     read_spots = np.zeros(0, int)
     for kind in layers:
         xs, ys = x[kinds == kind], y[kinds == kind]
-        if len(kinds) > _MANY and (len(xs) > _MANY or kind in (Kind.READ, Kind.WRITE)):
+        if overlap and (len(xs) > _MANY or kind in (Kind.READ, Kind.WRITE)):
             numbers = (xs / grain).astype("i4") * rows + (ys / grain).astype("i4")
             spots = np.flatnonzero(np.bincount(numbers))
             if kind == Kind.READ:

@@ -22,6 +22,7 @@ class Store:
     time: int
     writes: int  # a cell, as `Origins` numbers it
     reads: frozenset[int]
+    outer: frozenset[int]  # the cells of parameters among all those
 
     @property
     def updates(self) -> bool:
@@ -36,8 +37,10 @@ def stores(stage: Origins, times: Array) -> list[Store]:
     """Returns the stores at these times."""
     found = []
     for time in times.tolist():
+        writes = int(stage.cells[time])
         reads = frozenset(stage.cells[stage.history.log.sources(time)].tolist())
-        found.append(Store(time, int(stage.cells[time]), reads))
+        outer = frozenset(x for x in reads | {writes} if x >> BUFFER_SHIFT in stage.parameters)
+        found.append(Store(time, writes, reads, outer))
     return found
 
 
@@ -86,7 +89,7 @@ def first_stores_to(stage: Origins, wanted: list[Store]) -> Array:
 
 
 def times_in_stage(
-    source: list[Store], stage: list[Store], merged: Callable[[], list[Store]]
+    source: list[Store], stage: list[Store], merged: Callable[[], list[Store]], is_right: bool
 ) -> dict[Store, int]:
     """Returns when each of the source's stores happens in a later stage.
 
@@ -110,6 +113,8 @@ def times_in_stage(
         times = _times_within(source, merged()) | times
     # A step such as rfactor adds the terms of a sum to other cells. Each keeps what it adds.
     match_by(lambda store: store.updates and store.reads - {store.writes})
+    if is_right:  # a step may have laid out a temporary anew, but a parameter keeps its cells
+        match_by(lambda store: store.outer)
     match_by(lambda store: (store.writes,))
     match_by(lambda store: store.reads - {store.writes})
     return times

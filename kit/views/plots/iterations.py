@@ -47,6 +47,7 @@ class Window:
     repeated: set[Point]  # which AFTER computes more than once
     reversed_count: int | None  # among the stores that were looked at; None if it cannot be told
     is_part: bool  # the loops go on beyond it
+    pins_loops: bool  # only one iteration of each other loop is drawn
     saw_all: bool  # every store of the program was looked at
     span: Shape | None  # the iterations over which the points are spread, if some are left out
 
@@ -124,7 +125,8 @@ def window(
         {head for _, head in _arrows(points, list(filter(is_late_init, sample.flipped)))},
         {points[store] for store in sample.repeated & points.keys()},
         len(counted.flipped) if counted.flipped or counted.keeps_dependences else None,
-        is_part=not saw_all or (rows, columns) != extents,
+        is_part=(not saw_all and not plane) or (rows, columns) != extents,
+        pins_loops=bool(plane and not saw_all and len(own_nests[0].loops) > len(plane)),
         saw_all=saw_all,
         span=span,
     )

@@ -135,18 +135,29 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
     matcher = SequenceMatcher(None, keys(old), keys(new), autojunk=False)
     moved = _moved(old, new, matcher)
     for tag, old_start, old_end, start, end in matcher.get_opcodes():
-        if tag == "delete" and not _has_same_rows(old, new):
+        if tag in ("delete", "replace") and not _has_same_rows(old, new):
             depth = new[start].depth if start < len(new) else 0
-            for row in old[old_start:old_end]:
+            for row in _unpaired(old[old_start:old_end], new[start:end]):
                 only_moved = row.kind == "alloc" and row.text in allocations
                 if not only_moved:
                     rows.append(Row(depth, "gone", row.text, detail="removed"))
-        elif tag != "equal":
+        if tag != "equal":
             changed.update(range(len(rows), len(rows) + end - start))
         else:
             changed.update(len(rows) + k - start for k in range(start, end) if k in moved)
         rows += new[start:end]
     return rows, changed
+
+
+def _unpaired(old: Sequence[Row], new: Sequence[Row]) -> list[Row]:
+    """Returns the old rows that no new one replaces. A store replaces one to its own buffer."""
+    if len(old) <= len(new):
+        return []
+    left = list(old)
+    for row in new:
+        likeness = [each.text.partition("[")[0] == row.text.partition("[")[0] for each in left]
+        del left[likeness.index(max(likeness))]
+    return left
 
 
 def _moved(old: Sequence[Row], new: Sequence[Row], matcher: "SequenceMatcher[Any]") -> set[int]:

@@ -87,6 +87,13 @@ def _key(window: Window, shown: list[Visits], has_dots: bool, has_arrows: bool) 
         yield f"A row is spread over its first {window.span[1]:,} stores, or all if it has fewer."
     elif window.is_part:
         yield "A window of the first {} × {} iterations is drawn.".format(*window.shape)
+    if window.pins_loops:
+        yield "The other loops stay at one iteration."
+    before, last = window.visits[BEFORE], window.visits[AFTER]
+    if len(shown) > 1 and before.path == last.path != window.visits[SOURCE].path:
+        yield "This step keeps the order that earlier steps made."
+    if has_dots and (window.span or window.is_part):
+        yield "The numbers count only the points that are drawn."
     if not has_dots:
         yield "Pale runs first, and deep blue last."
     if any(visits.edges for visits in shown):

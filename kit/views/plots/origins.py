@@ -23,6 +23,9 @@ class Origins:
     def __init__(self, history: History, source: History) -> None:
         self.history = history
         self.cells = _numbered_cells(history, source)  # by time
+        numbers = _buffer_numbers(source)
+        outer = (block for block in source.trace.blocks if block.kind == "argument")
+        self.parameters = {numbers[block.name, block.size] for block in outer}  # their numbers
         writes = np.flatnonzero(history.kinds == b"w")
         is_printed = np.array([block.kind == "printed" for block in history.trace.blocks])
         self.stores = writes[~is_printed[history.rows["block"][writes]]]  # their times
@@ -91,6 +94,12 @@ class Origins:
         return True
 
 
+def _buffer_numbers(source: History) -> dict[tuple[str, int], int]:
+    """Returns a number for each buffer of the source, by its name and its size."""
+    buffers = dict.fromkeys((block.name, block.size) for block in source.trace.blocks)
+    return {buffer: number for number, buffer in enumerate(buffers, 1)}
+
+
 def _numbered_cells(history: History, source: History) -> Array:
     """Returns the number of each row's cell.
 
@@ -98,7 +107,7 @@ def _numbered_cells(history: History, source: History) -> Array:
     """
     blocks = history.trace.blocks
     in_source = [(block.name, block.size) for block in source.trace.blocks]
-    numbers = {buffer: number for number, buffer in enumerate(dict.fromkeys(in_source), 1)}
+    numbers = _buffer_numbers(source)
     own = [numbers.get((x.name, x.size), -2 - slot) for slot, x in enumerate(blocks)]
     for name in history.trace.outputs.keys() & source.trace.outputs.keys():
         slot, twin = (_holder(each, name) for each in (history, source))

@@ -128,9 +128,13 @@ class Replay:
         """Returns the buffers, with `first`, the outputs and the written ones before the rest."""
         written = [name for name in self.buffers if len(self.known_history.times(name, "write"))]
         outputs = self.diagnosis.expectations.outputs
-        relaid = [name + RELAID for name in outputs]  # the program writes these in their place
-        wanted = [*first, *relaid, *outputs, *written[::-1], *self.buffers]
-        return list(dict.fromkeys(name for name in wanted if name and name in self.buffers))
+        wanted = filter(None, [*first, *outputs, *written[::-1], *self.buffers])
+        drawn = map(self.drawn_name, wanted)
+        return list(dict.fromkeys(name for name in drawn if name in self.buffers))
+
+    def drawn_name(self, buffer: str) -> str:
+        """Returns a buffer's name, or that of its copy if a step has given it a new layout."""
+        return buffer + RELAID if buffer + RELAID in self.buffers else buffer
 
     def default_time(self, buffer: str) -> int:
         """Returns the time of the last fault on a buffer, when all of them show; else the end."""

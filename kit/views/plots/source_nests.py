@@ -44,11 +44,15 @@ class SourceNest:
         return {loop: self.source.history.log.index(loop, self.times) for loop in self.loops}
 
     def along(self, free: Iterable[int]) -> Array:
-        """Returns a mask of the stores at which every other loop is at its first index."""
-        mask = np.ones(len(self.times), bool)
+        """Returns a mask of the stores at which every other loop is at its first index.
+
+        It takes the last index instead if that gives more stores, as in a triangular nest.
+        """
+        first, last = np.ones((2, len(self.times)), bool)
         for loop in set(self.loops) - set(free):
-            mask &= self.indices[loop] == self.indices[loop][0]
-        return mask
+            first &= self.indices[loop] == self.indices[loop][0]
+            last &= self.indices[loop] == self.indices[loop][-1]
+        return np.asarray(last if last.sum() > first.sum() else first)
 
     def corner(self, loops: Sequence[int], lengths: Sequence[int]) -> Array:
         """Returns the times of the stores in the first iterations of some loops."""

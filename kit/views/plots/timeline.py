@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kit.explain.history import History
-from kit.nest.language import Array
+from kit.nest.language import RELAID, Array
 from kit.trace.record import RACES, Allocation, Flag, Trace
 
 _NEVER = np.iinfo("i4").max
@@ -157,6 +157,8 @@ class Timeline:
         """Whether a buffer has values from the start."""
         if block.kind in ("global", "constant") or block.read_initial:
             return True
+        if block.name.endswith(RELAID):
+            return Kind.WRITE not in self.kinds
         at_end = self.trace.outputs.get(block.name) if block.kind == "argument" else None
         return bool(at_end and (at_end.has(Flag.PRESENT) & ~at_end.has(Flag.WRITTEN)).all())
 
@@ -169,7 +171,9 @@ def _drawn_size(block: Allocation, cells: Array) -> int:
 def buffers(history: History) -> list[str]:
     """Returns the names of the buffers that can be drawn, in the order of their allocation."""
     own = (x for x in history.trace.blocks[1:] if x.kind != "printed" and x.scope != "registers")
-    return list(dict.fromkeys(x.name for x in own))
+    names = dict.fromkeys(x.name for x in own)
+    # Only the kit's own loops touch a parameter that has a copy in a new layout.
+    return [name for name in names if name + RELAID not in names]
 
 
 def timeline_of(history: History, name: str, blamed: bool = True) -> Timeline:
@@ -201,6 +205,8 @@ def _build(history: History, name: str, blamed: bool) -> Timeline:
     # The kit's own reads of what the program wrote, as of a returned buffer, would only distract.
     is_written = flags & int(Flag.WRITTEN) > 0
     is_shown = ~(is_added & is_written) | (kinds != Kind.READ)
+    if name.endswith(RELAID):  # the kit fills it and empties it
+        is_shown = ~is_added | (kinds >= Kind.EARLY)
     times, kinds = times[is_shown], kinds[is_shown]
     cells = history.rows["offset"][times] // block.width
     # A buffer that goes out of scope keeps showing its last contents.

@@ -41,6 +41,7 @@ class Sample:
     def __init__(
         self, stages: Sequence[Origins], times: Array, is_all: bool, is_right: bool
     ) -> None:
+        self.is_right = is_right
         self.histories = [stage.history for stage in stages]
         source = stages[SOURCE]
         self.stores = stores(source, times)
@@ -70,11 +71,11 @@ class Sample:
         self, stage: Origins, own: list[Store], source: list[Store], is_all: bool
     ) -> dict[Store, int]:
         """Returns when a stage makes some stores of the source. Its `own` are those to look at."""
-        if is_all:
-            return times_in_stage(source, own, merged=lambda: own)
-        return times_in_stage(
-            source, own, merged=lambda: stores(stage, first_stores_to(stage, self.stores))
-        )
+
+        def merged() -> list[Store]:
+            return own if is_all else stores(stage, first_stores_to(stage, self.stores))
+
+        return times_in_stage(source, own, merged, self.is_right)
 
     def points(self, plane: Plane) -> dict[Store, Point]:
         """Returns where to draw each store that lies in a plane."""

@@ -135,7 +135,14 @@ def _transfer(t: Translator, op: Operation, memref: Value, indices: Sequence[Val
 @handles("vector.transfer_read", knows="permutation_map in_bounds")
 def _transfer_read(t: Translator, op: Operation) -> Lanes:
     (memref,), indices, (padding,), _ = op.groups
-    return read(t, op, _transfer(t, op, memref, indices), t.lanes(padding))
+    lanes = read(t, op, _transfer(t, op, memref, indices), t.lanes(padding))
+    is_moving = [isinstance(axis, int) for axis in op["permutation_map"]]
+    if all(is_moving):
+        return lanes
+    # The lanes along a broadcast axis share one load.
+    distinct = lanes[tuple(slice(None if moves else 1) for moves in is_moving)]
+    loaded = lanewise(distinct.shape, lambda at: t.let(distinct[at]))
+    return np.broadcast_to(loaded, lanes.shape).copy()
 
 
 @handles("vector.transfer_write", knows="permutation_map in_bounds")
