@@ -160,7 +160,7 @@ def test_mistyped_choices_are_named():
 
 def test_the_nest_shows_what_a_step_removed():
     drawn = scene("fused-overwrite", "nest")
-    assert "affine-loop-fusion removes 1 line" in drawn.words
+    assert "affine-loop-fusion moves 1 line and removes 1 line" in drawn.words
     assert (drawn.count("removed"), drawn.count("loop")) == (1, 1)
 
 

@@ -1,5 +1,6 @@
 """A stage's loop nest as rows, with what the stage changed and where it faults."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -60,7 +61,7 @@ def listing_of(recording: Recording, before: Recording | None, label: str, blame
     events = {trace.sites[x.site].key: x.event for x in trace.mishaps} if trace else {}
     faults = [next((FAULTS[events[key]] for key in row.keys if key in events), "") for row in rows]
     if before and before.rows:
-        only_moves = _has_same_rows(old_rows, recording.rows)
+        only_moves = _texts(recording.rows) <= _texts(old_rows)
         title = f"{label} {_describe_change(rows, changed, only_moves)}"
     elif recording.name == SOURCE.name:
         title = "The source"
@@ -108,9 +109,9 @@ def remark(row: Row) -> str:
     return " · ".join(filter(None, [kind, lanes, row.detail, line]))
 
 
-def _has_same_rows(old: Sequence[Row], new: Sequence[Row]) -> bool:
-    """Whether two nests differ at most in where their rows stand."""
-    return sorted((x.kind, x.text) for x in old) == sorted((x.kind, x.text) for x in new)
+def _texts(rows: Sequence[Row]) -> Counter[tuple[str, str]]:
+    """Returns the rows of a nest, apart from where they stand."""
+    return Counter((row.kind, row.text) for row in rows)
 
 
 def _describe_change(rows: list[Row], changed: set[int], only_moves: bool) -> str:
@@ -133,9 +134,10 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
     rows: list[Row] = []
     changed: set[int] = set()
     matcher = SequenceMatcher(None, keys(old), keys(new), autojunk=False)
+    loses_rows = _texts(old) - _texts(new)
     moved = _moved(old, new, matcher)
     for tag, old_start, old_end, start, end in matcher.get_opcodes():
-        if tag in ("delete", "replace") and not _has_same_rows(old, new):
+        if tag in ("delete", "replace") and loses_rows:
             depth = new[start].depth if start < len(new) else 0
             for row in _unpaired(old[old_start:old_end], new[start:end]):
                 only_moved = row.kind == "alloc" and row.text in allocations
