@@ -129,7 +129,8 @@ class Script:
         """Returns the error for a file in which there is nothing to check."""
         return KitError(
             f"{self.path} defines no program(), and builds no Schedule or module that the kit "
-            "can see; add a program() that returns an IRModule, a PrimFunc or MLIR text"
+            "can see; add a program() that returns an IRModule, a PrimFunc or MLIR text "
+            "(te.create_prim_func makes a PrimFunc of tensors)"
         )
 
     def _globals(self) -> dict[str, Any]:
