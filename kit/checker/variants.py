@@ -4,6 +4,7 @@ from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from math import prod
 
 from kit.checker import sizes
@@ -23,6 +24,8 @@ from kit.model.reasons import (
 )
 from kit.model.variant import LongRuns, Sizes, Variant
 from kit.sandbox.pool import together
+
+_LONG_SIZE = 1024  # a float16 sum of more terms may stop growing
 
 
 def diagnose(investigation: Investigation, without: Collection[str] | None = None) -> Diagnosis:
@@ -54,7 +57,7 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
 
     others = []
     with closing(_at_other_sizes(first, steps, only_smaller=is_wrong)) as diagnoses:
-        for other in diagnoses:
+        for other in filterfalse(_stalls_with_no_steps, diagnoses):
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
@@ -63,9 +66,7 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
     long_runs = _long_runs(first, others)
     suspects = [each for found in long_runs for each in found.suspects]
     with closing(_at_each(first, steps, suspects)) as diagnoses:
-        for other in filter(None, diagnoses):
-            if _stalls_with_no_steps(other):
-                continue
+        for other in filterfalse(_stalls_with_no_steps, filter(None, diagnoses)):
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
@@ -88,10 +89,12 @@ def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
 
 
 def _stalls_with_no_steps(diagnosis: Diagnosis) -> bool:
-    """Whether every wrong output only loses precision, and does so with no steps too.
+    """Whether at a long size every wrong output only loses precision, and with no steps too.
 
     Any float16 sum does, if it is long enough.
     """
+    if max(sizes.current(diagnosis.setup).values(), default=0) <= _LONG_SIZE:
+        return False
     wrong = {name for name, output in diagnosis.outputs.items() if output.wrong}
     if not wrong or not wrong <= _imprecise_outputs(diagnosis):
         return False
