@@ -275,3 +275,13 @@ def test_lines_that_go_beside_a_changed_one_are_shown_as_removed():
     words = prose(kit.check(VIEWS / "fused_temporary.mlir").figure("nest").scene)
     assert "removes 3 lines" in words
     assert "T[i, j] = A[i, j] * A[i, j]" in words
+
+
+def test_the_loop_that_is_shown_as_removed_is_the_one_with_no_successor():
+    def recording(*loops):
+        heads = [Row(depth, "serial", text) for depth, text in enumerate(loops)]
+        return SimpleNamespace(rows=[*heads, Row(len(loops), "store", "a")], traced=None)
+
+    before = recording("for unit in range(1)", "for j in range(8)")
+    listing = listing_of(recording("for j in range(4)"), before, "step", blamed=False)
+    assert [row.text for row in listing.rows if row.kind == "gone"] == ["for unit in range(1)"]

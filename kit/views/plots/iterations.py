@@ -8,11 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from kit.explain.history import History
-from kit.views.plots.dependences import (
-    Dependence,
-    Store,
-    is_late_init,
-)
+from kit.views.plots.dependences import Dependence, Store, is_late_init
 from kit.views.plots.origins import Origins
 from kit.views.plots.source_nests import (
     MOST_STORES,
@@ -34,12 +30,26 @@ _ALL_DRAWN = 16  # points along a side that needs no window
 
 
 @dataclass(frozen=True)
+class TwoLoops:
+    """The axes of a window are two loops of one nest."""
+
+    down: str
+    across: str
+    buffers: list[str]  # that the nest stores to; empty if the source has no other nest
+
+
+@dataclass(frozen=True)
+class RowPerNest:
+    """Each nest of the source is a row of the window, and its iterations go across."""
+
+    buffers: list[str]  # that each row stores to
+
+
+@dataclass(frozen=True)
 class Window:
     """The first iterations of two loops, as each stage visits them."""
 
-    names: tuple[str, str] | None  # of the loops down and across; None if each nest has a row
-    # The buffers that those loops store to, if another nest stores too; or else those of each row.
-    written: list[str]
+    axes: TwoLoops | RowPerNest
     shape: Shape
     visits: Sequence[Visits]  # of SOURCE, BEFORE and AFTER
     arrows: set[tuple[Point, Point]]  # the dependences that AFTER reverses
@@ -108,17 +118,16 @@ def window(
                 span = lengths if plane else (rows, lengths[1])
                 counted = counted if saw_all else wider
                 break
-    names = None
+    drawn: TwoLoops | RowPerNest
     if plane:
         down, across = (source.trace.loops[loop].name or "loop" for loop in plane)
-        names = down, across
-        written = _written(source, points) if len({x.loops[0] for x in nests}) > 1 else []
+        has_other_nests = len({nest.loops[0] for nest in nests}) > 1
+        drawn = TwoLoops(down, across, _written(source, points) if has_other_nests else [])
     else:
         in_rows = ([x for x, at in points.items() if at[0] == row] for row in range(rows))
-        written = ["/".join(_written(source, own)) for own in in_rows if own]
+        drawn = RowPerNest(["/".join(_written(source, own)) for own in in_rows if own])
     return Window(
-        names,
-        written,
+        drawn,
         (rows, columns),
         [sample.visits(points, stage) for stage in (SOURCE, BEFORE, AFTER)],
         _arrows(points, sample.flipped),
@@ -165,9 +174,8 @@ def _telling_plane(sample: Sample, nests: Sequence[SourceNest]) -> Plane:
     if sample.flipped:
         if any(sample.loops[a][0] != sample.loops[b][0] for a, b in sample.flipped):
             return None
-        troubled, _ = Counter(sample.loops[second] for _, second in sample.flipped).most_common(1)[
-            0
-        ]
+        counts = Counter(sample.loops[second] for _, second in sample.flipped)
+        troubled, _ = counts.most_common(1)[0]
         if any(nest.loops == troubled for nest in nests):
             return max(
                 _planes(sample, troubled),

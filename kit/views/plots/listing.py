@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 from kit.model.evidence import SOURCE, Recording
@@ -152,14 +153,20 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
 
 
 def _unpaired(old: Sequence[Row], new: Sequence[Row]) -> list[Row]:
-    """Returns the old rows that no new one replaces. A store replaces one to its own buffer."""
+    """Returns the old rows that no new one replaces. Each new row replaces the one most like it."""
     if len(old) <= len(new):
         return []
     left = list(old)
     for row in new:
-        likeness = [each.text.partition("[")[0] == row.text.partition("[")[0] for each in left]
-        del left[likeness.index(max(likeness))]
+        left.remove(max(left, key=partial(_likeness, row)))
     return left
+
+
+def _likeness(first: Row, second: Row) -> tuple[bool, bool, float]:
+    """Ranks two rows: by whether both are loops, then by their buffer, and then by their text."""
+    same_buffer = first.text.partition("[")[0] == second.text.partition("[")[0]
+    similarity = SequenceMatcher(None, first.text, second.text).ratio()
+    return has_body(first) == has_body(second), same_buffer, similarity
 
 
 def _moved(old: Sequence[Row], new: Sequence[Row], matcher: "SequenceMatcher[Any]") -> set[int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kit.text.places import after
 from kit.views.draw.scene import Scene
-from kit.views.plots.iterations import Window
+from kit.views.plots.iterations import RowPerNest, TwoLoops, Window
 from kit.views.plots.visits import AFTER, BEFORE, SOURCE, Point, Visits
 from kit.words import counted, listed
 
@@ -74,14 +74,16 @@ def _title(window: Window, step: str | None, blamed: bool) -> str:
 
 def _key(window: Window, shown: list[Visits], has_dots: bool, has_arrows: bool) -> Iterator[str]:
     """Yields the sentences that say how to read the picture."""
-    if window.names:
-        where = f", in the loops that store to {listed(window.written)}" if window.written else ""
-        yield "{} down, {} across".format(*window.names) + f"{where}."
-    elif len(window.written) > 1:
-        yield f"From the top, the rows are the loops that store to {listed(window.written)}."
-    else:
-        yield "The iterations of the source's loop go across."
-    if window.span and window.names:
+    match window.axes:
+        case TwoLoops(down, across, []):
+            yield f"{down} down, {across} across."
+        case TwoLoops(down, across, buffers):
+            yield f"{down} down, {across} across, in the loops that store to {listed(buffers)}."
+        case RowPerNest(buffers) if len(buffers) > 1:
+            yield f"From the top, the rows are the loops that store to {listed(buffers)}."
+        case RowPerNest():
+            yield "The iterations of the source's loop go across."
+    if window.span and isinstance(window.axes, TwoLoops):
         yield "The points are spread over the first {:,} × {:,} iterations.".format(*window.span)
     elif window.span:
         yield f"A row is spread over its first {window.span[1]:,} stores, or all if it has fewer."
