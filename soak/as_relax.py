@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from soak.as_tvm import function_text, number_text, passes_text, shape_text, size_text
-from soak.language import INDEX, Const, Expr, Load, N, Program, Stage, Var
+from soak.language import INDEX, LONGEST_HALF_SUM, Const, Expr, Load, N, Program, Stage, Var
 
 REAL_PASSES = """\
 def passes():
@@ -43,21 +43,24 @@ class _Tensor:
 
 def script(source: Program, versions: Mapping[str, Program]) -> str:
     """Returns a script with one pass for each version, which replaces the source by it."""
+    # TVM gets a long float16 sum wrong, so such a source is right only up to a bound.
+    is_bounded = source.has_half_sum and not source.columns
+    attributes = {"tir_var_upper_bound": {"n": LONGEST_HALF_SUM}} if is_bounded else {}
     parts = [_HEADER]
     for name, program in {"program": source, **versions}.items():
-        parts.append(function_text(name, _lines(program)))
+        parts.append(function_text(name, _lines(program, attributes)))
     if versions:
         parts.append(passes_text(versions))
     return "\n\n".join(parts)
 
 
-def _lines(program: Program) -> Iterator[str]:
+def _lines(program: Program, attributes: Mapping[str, object]) -> Iterator[str]:
     yield f"n = {program.columns}" if program.columns else 'n = tirx.Var("n", "int64")'
     for name, shape in program.inputs:
         tensor_type = f'relax.TensorType({shape_text(shape)}, "{program.dtype}")'
         yield f'{name} = relax.Var("{name}", {tensor_type})'
     yield "builder = relax.BlockBuilder()"
-    yield f'with builder.function("main", [{", ".join(dict(program.inputs))}]):'
+    yield f'with builder.function("main", [{", ".join(dict(program.inputs))}], {attributes}):'
     yield "    with builder.dataflow():"
     for stage in program.stages:
         yield f"        {stage.name} = builder.emit({_StageWriter(program, stage).text()})"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 INDEX = "index"  # the type of a loop's variable, and of a size
+LONGEST_HALF_SUM = 67  # terms, which a sum in float16 adds up well enough
 COMPARISONS = ("gt", "ge", "lt", "eq")
 
 
@@ -84,6 +85,11 @@ class Program:
     @property
     def shapes(self) -> dict[str, Shape]:
         return dict(self.inputs) | {stage.name: stage.shape for stage in self.stages}
+
+    @property
+    def has_half_sum(self) -> bool:
+        """Whether it keeps a sum in float16. Such a sum stops growing if it is long."""
+        return any(x.reducer == "add" and x.dtype == "float16" for x in self.stages)
 
     def with_stages(self, old: Stage, *new: Stage) -> "Program":
         """Returns the program with some stages in the place of one."""

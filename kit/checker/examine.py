@@ -8,9 +8,10 @@ from dataclasses import replace
 from kit.backends.base import Build, Executable, NotRun, Refused, RunsIn, Unrunnable, failure_of
 from kit.checker import addresses, slices
 from kit.checker.aim import find_aim
+from kit.checker.input_hints import find_input_hints
 from kit.checker.judge import Judge, wrong_in_source
 from kit.checker.setup import build
-from kit.checker.tiles import find_input_hints, find_size_hints
+from kit.checker.size_hints import find_size_hints
 from kit.model.baseline import Baseline, Sound, can_only_compile
 from kit.model.comparison import any_wrong
 from kit.model.evidence import Compared, Evidence, Method, Mismatch, MismatchStatus, Ran

@@ -4,7 +4,6 @@ from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import filterfalse
 from math import prod
 
 from kit.checker import sizes
@@ -24,8 +23,6 @@ from kit.model.reasons import (
 )
 from kit.model.variant import LongRuns, Sizes, Variant
 from kit.sandbox.pool import together
-
-_LONG_SIZE = 1024  # a float16 sum of more terms may stop growing
 
 
 def diagnose(investigation: Investigation, without: Collection[str] | None = None) -> Diagnosis:
@@ -57,7 +54,7 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
 
     others = []
     with closing(_at_other_sizes(first, steps, only_smaller=is_wrong)) as diagnoses:
-        for other in filterfalse(_stalls_with_no_steps, diagnoses):
+        for other in diagnoses:
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
@@ -66,7 +63,7 @@ def _on_all_evidence(root: Investigation, steps: Steps) -> Diagnosis:
     long_runs = _long_runs(first, others)
     suspects = [each for found in long_runs for each in found.suspects]
     with closing(_at_each(first, steps, suspects)) as diagnoses:
-        for other in filterfalse(_stalls_with_no_steps, filter(None, diagnoses)):
+        for other in filter(None, diagnoses):
             if other.verdict == Verdict.MISCOMPILED:
                 return other
             others.append(other)
@@ -86,24 +83,6 @@ def _long_runs(first: Diagnosis, others: Sequence[Diagnosis]) -> list[LongRuns]:
         if len(rungs) > 1:
             jobs.append(ScreenSizes(first.asked, rungs, first.evidence.runs_are_slow))
     return list(together(partial(first.investigation.answer, job, LongRuns()) for job in jobs))
-
-
-def _stalls_with_no_steps(diagnosis: Diagnosis) -> bool:
-    """Whether at a long size every wrong output only loses precision, and with no steps too.
-
-    Any float16 sum does, if it is long enough.
-    """
-    if max(sizes.current(diagnosis.setup).values(), default=0) <= _LONG_SIZE:
-        return False
-    wrong = {name for name, output in diagnosis.outputs.items() if output.wrong}
-    if not wrong or not wrong <= _imprecise_outputs(diagnosis):
-        return False
-    fixed = tuple(step.name for step in diagnosis.plan.steps if step.fixed)
-    return wrong <= _imprecise_outputs(judged(diagnosis.investigation, Examine(fixed, Method.FULL)))
-
-
-def _imprecise_outputs(diagnosis: Diagnosis) -> set[str]:
-    return {name for name, output in diagnosis.outputs.items() if output.lost_precision}
 
 
 def _may_need_other_sizes(diagnosis: Diagnosis) -> bool:

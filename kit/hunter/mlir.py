@@ -8,6 +8,7 @@ import numpy as np
 
 from kit.backends.base import Refused, Unrunnable
 from kit.backends.mlir import backend
+from kit.backends.mlir.builds import Build
 from kit.hunter import mlir_programs
 from kit.hunter.trials import Event, Finished, Running
 from kit.model.experiment import Experiment
@@ -82,7 +83,7 @@ def draw(seed: int, number: int) -> tuple[str, str]:
     return program, " ".join(flags)
 
 
-def _build(program: str, passes: str, release: str | None) -> backend.Build:
+def _build(program: str, passes: str, release: str | None) -> Build:
     """Applies all the passes to the program."""
     script = Script("program.mlir", program, "mlir")
     experiment = Experiment("trial", script, passes=passes, release=release)
@@ -95,7 +96,7 @@ def _run_source(program: str, release: str | None) -> object:
     return _run(_build(program, "", release))
 
 
-def _run(built: backend.Build) -> object:
+def _run(built: Build) -> object:
     """Runs a program on two fixed sets of inputs, and returns all that it did, to compare."""
     random = np.random.default_rng(0)
     input_sets = [

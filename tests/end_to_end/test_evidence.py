@@ -5,7 +5,7 @@ import pytest
 from paths import TESTS
 
 import kit
-from kit.backends.mlir import backend
+from kit.backends.mlir.builds import Build
 
 PROGRAMS = TESTS / "programs/evidence"
 RIGHT = [
@@ -174,6 +174,7 @@ EXPLAINED = {
     "untraced_overread.py": "is outside A",
     "untraced_race.py": "races with a store",
     "onnx_f16_average.py": "the sum is kept in float16, and stops growing at 1024.",
+    "graph_half_mean.py": "the sum is kept in float16",
     "graph_f16_range.py": "is too large for float16",
     "long_maximum.py": "is made without A[0, 99968]",
     "long_maximum_3.py": "is made without A[0, 512]",
@@ -296,7 +297,7 @@ GATHER = """func.func @f(%a: memref<8xi8>, %at: memref<1xi32>) -> i8 {
 
 def test_with_no_trace_only_the_integers_that_are_indices_are_kept_small():
     plan = kit.check(GATHER)._diagnosis.plan
-    assert backend.Build(plan, ()).integer_limits() == {"at": (0, 1)}
+    assert Build(plan, ()).integer_limits() == {"at": (0, 1)}
 
 
 STRIDED = "memref<2x3xi32, strided<[?, 1], offset: ?>>"

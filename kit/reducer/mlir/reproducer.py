@@ -11,7 +11,8 @@ from string import Template
 
 import numpy as np
 
-from kit.backends.mlir import backend, edits, lowering, opt
+from kit.backends.mlir import edits, lowering, opt
+from kit.backends.mlir.builds import Build
 from kit.model.experiment import Experiment
 from kit.model.program import Plan
 from kit.reducer.mlir import driver
@@ -28,7 +29,7 @@ def files(
     experiment: Experiment, plan: Plan, steps: Sequence[str], sample: Sample
 ) -> Iterator[tuple[str, bytes]]:
     """Yields repro.sh, and then the transform script and the driver if it needs them."""
-    built = backend.Build(plan, steps)
+    built = Build(plan, steps)
     payload = built.payload
     entry = payload.entry
     modules = [payload.generic, built.result.text]
@@ -60,7 +61,7 @@ def files(
         yield "driver.mlir", driver.text(entry, plan.parameters, sample.inputs).encode()
 
 
-def _recipe_for_all(built: backend.Build, modules: Sequence[str]) -> lowering.Recipe:
+def _recipe_for_all(built: Build, modules: Sequence[str]) -> lowering.Recipe:
     """Returns the first recipe that can lower each of the modules, or else the last one."""
     for recipe in built.recipes("\n".join(modules)):
         pipeline = _lowering_pipeline(recipe, modules)

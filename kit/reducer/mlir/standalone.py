@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kit.backends.mlir import backend
+from kit.backends.mlir.builds import Build
 from kit.model.experiment import Experiment
 from kit.model.program import Plan
 from kit.model.script import Script
@@ -16,7 +16,7 @@ _PLAIN_FORM = ("--mlir-print-local-scope", "--mlir-print-elementsattrs-with-hex-
 
 def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator[Experiment]:
     """Yields the module with all its steps but the last applied, and then with ever fewer."""
-    built = backend.Build(plan, steps)
+    built = Build(plan, steps)
     entry = built.payload.entry.name
     printed_names = _printed_names(plan)
     for applied in reversed(range(max(1, len(steps)))):
@@ -40,7 +40,7 @@ def drafts(experiment: Experiment, plan: Plan, steps: Sequence[str]) -> Iterator
         )
 
 
-def _passes_text(built: backend.Build, steps: Sequence[str]) -> str:
+def _passes_text(built: Build, steps: Sequence[str]) -> str:
     """Returns what `--passes` needs to apply some steps, with the same flags and runner."""
     flags = [shlex.quote(flag) for flag in built.payload.flags]
     text = " ".join([*flags, *(x.text for x in built.passes_of(steps))])

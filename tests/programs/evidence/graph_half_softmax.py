@@ -1,14 +1,16 @@
-"""A float16 softmax of any length multiplies by the reciprocal of its sum."""
+"""A float16 softmax of up to 64 values multiplies by the reciprocal of its sum."""
 
 from tvm import relax, tirx
 from tvm.relax import op as R
+
+BOUND = {"tir_var_upper_bound": {"n": 64}}
 
 
 def program():
     n = tirx.Var("n", "int64")
     A = relax.Var("A", relax.TensorType([4, n], "float16"))
     builder = relax.BlockBuilder()
-    with builder.function("main", [A]):
+    with builder.function("main", [A], BOUND):
         with builder.dataflow():
             top = builder.emit(R.max(A, -1))
             powers = builder.emit(R.exp(R.subtract(A, R.expand_dims(top, [1]))))
@@ -23,7 +25,7 @@ def rewrite():
     n = tirx.Var("n", "int64")
     A = relax.Var("A", relax.TensorType([4, n], "float16"))
     builder = relax.BlockBuilder()
-    with builder.function("main", [A]):
+    with builder.function("main", [A], BOUND):
         with builder.dataflow():
             top = builder.emit(R.max(A, -1))
             powers = builder.emit(R.exp(R.subtract(A, R.expand_dims(top, [1]))))
