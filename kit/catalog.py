@@ -41,6 +41,7 @@ _KEY_TYPES: dict[str, type] = {
     "left_out": list,
     "unjudged": list,
     "other_passes": list,
+    "other_releases": list,
     "options": dict,
     "ranges": dict,
     "expected": dict,
@@ -200,8 +201,7 @@ def _check_types(settings: dict[str, Any]) -> None:
     for key, value in settings.items():
         if key in _KEY_TYPES and not isinstance(value, _KEY_TYPES[key]):
             raise KitError(f"{key} must be {_TYPE_NAMES[_KEY_TYPES[key]]}")
-    for key in ("tried", "topics", "without", "left_out", "unjudged", "other_passes"):
-        if not all(isinstance(x, str) for x in settings.get(key, ())):
+        if _KEY_TYPES.get(key) is list and not all(isinstance(x, str) for x in value):
             raise KitError(f"each entry of {key} must be text in quotes")
     for topic in settings.get("topics", ()):
         if topic != topic.lower() or not re.fullmatch(r"[\w-]+", topic):

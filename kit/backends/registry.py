@@ -43,6 +43,8 @@ def read(path: Path) -> Script:
     if language in BACKENDS and (reader := BACKENDS[language].read):
         return reader(path)
     text = read_text(path)
+    if language == "python" and notebook.is_exported(text):
+        return notebook.read_exported(path, text)
     if not language and dumps.is_log(text):  # a log has any name, such as passes.txt
         language = mlir.COMPILER.name
     if not language:

@@ -22,7 +22,7 @@ from tvm import s_tir
 
 from kit.backends.tvm import old_calls, spelling
 from kit.capture.device_choices import has_work_after
-from kit.capture.handlers import COMPLAINT, with_hooks
+from kit.capture.handlers import COMPARED, COMPLAINT, with_hooks
 from kit.capture.modules import as_module, has_program_function, is_program
 from kit.capture.records import (
     TOP_LEVEL,
@@ -53,6 +53,7 @@ from kit.model.script import FUNCTIONS, Script
 
 # pytest is slow to import. Only a file that names it, or TVM's wrapper of it, can start it.
 _NAMES_PYTEST = re.compile(r"pytest|(?<!np\.)(?<!numpy\.)\btesting\b")
+_NAMES_OLD_TESTING = re.compile(r"CompareBeforeAfter|testing\b.*\bparameters\b")
 _STARTS_WORK = re.compile(r"(?:[\w.]+\.)?Schedule|(?:tvm\.)?(?:tvm|relax)\.(?:compile|build)")
 
 
@@ -111,6 +112,7 @@ class Execution:
 
     def _watch_comparisons(self) -> None:
         self.namespace[COMPLAINT] = self.watcher.hooked(lambda words: words, self._complain)
+        self.namespace[COMPARED] = self.watcher.hooked(lambda result: result, self._compare)
         for name in ("allclose", "array_equal", "isclose"):
             self.watcher.patch(np, name, self._compare)
         text = self.script.text  # torch is slow to import
@@ -145,10 +147,10 @@ class Execution:
             from kit.capture.pytest_plugin import main_replaced
 
             self.watcher.patches.enter_context(main_replaced(self._run_pytest))
-            if "CompareBeforeAfter" in self.script.text:
-                from kit.capture.old_tests import CompareBeforeAfter
+            if _NAMES_OLD_TESTING.search(self.script.text):
+                from kit.capture import old_tests
 
-                vars(import_module("tvm.testing"))["CompareBeforeAfter"] = CompareBeforeAfter
+                old_tests.install()
         self.script.execute(self.namespace, with_hooks(self.script.text, self.script.path))
 
     def _run_tests(self) -> None:

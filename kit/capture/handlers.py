@@ -13,6 +13,7 @@ EXPECTED = "__kit_expected__"  # is called first in an `except` for a particular
 LEAVING = "__kit_leaving__"  # a context manager, inside each function and each `with`
 EXPECTING = "__kit_expecting__"  # takes its place inside a `with` that expects an error
 COMPLAINT = "__kit_complaint__"  # gets and returns the words with which a branch reports a failure
+COMPARED = "__kit_compared__"  # gets and returns the result of a test that two arrays agree
 
 # A clause that names one of these does not expect a particular error. TVMError was a RuntimeError.
 _ANY_ERROR = {"BaseException", "Exception", "RuntimeError", "AssertionError"}
@@ -30,6 +31,7 @@ def with_hooks(text: str, path: str) -> ast.Module:
     """Returns a script's syntax tree, with the hooks."""
     tree = ast.parse(text, path)
     _Hooks().visit(tree)
+    _Comparisons().visit(tree)
     return ast.fix_missing_locations(tree)
 
 
@@ -75,6 +77,30 @@ class _Hooks(ast.NodeVisitor):
     visit_AsyncFunctionDef = visit_FunctionDef
 
 
+class _Comparisons(ast.NodeTransformer):
+    """Puts the hook around tests such as `(a == b).all()` and `abs(a - b).max() < 1e-5`."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        match node:
+            case ast.Call(ast.Attribute(ast.Compare(_, [ast.Eq()]), "all"), [], []) | ast.Call(
+                ast.Attribute(_, "all") | ast.Name("all"), [ast.Compare(_, [ast.Eq()])]
+            ):
+                return _through(COMPARED, node)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        is_below = isinstance(node.ops[0], ast.Lt | ast.LtE)
+        is_largest_gap = all(x in ast.unparse(node.left) for x in ("abs(", " - ", "max("))
+        return _through(COMPARED, node) if is_below and is_largest_gap else node
+
+
+def _through(hook: str, value: ast.expr) -> ast.expr:
+    """Returns a call of a hook on an expression."""
+    return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), [value], []), value)
+
+
 def _with_complaint(value: ast.expr) -> ast.expr:
     """Returns an expression, inside the hook if it is a text that reports a failure."""
     match value:
@@ -88,9 +114,7 @@ def _with_complaint(value: ast.expr) -> ast.expr:
             pass
         case _:
             return value
-    if not _SAYS_FAILURE.search(words):
-        return value
-    return ast.copy_location(ast.Call(ast.Name(COMPLAINT, ast.Load()), [value], []), value)
+    return _through(COMPLAINT, value) if _SAYS_FAILURE.search(words) else value
 
 
 def _item(name: str) -> ast.withitem:

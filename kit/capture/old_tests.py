@@ -1,15 +1,52 @@
-"""A stand-in for `tvm.testing.CompareBeforeAfter`, the base class of older tests of a pass."""
+"""Stand-ins for the parts of `tvm.testing` that older tests use, and TVM no longer has."""
 
 import inspect
+import sys
+from collections.abc import Sequence
+from itertools import count
 from textwrap import dedent
 from typing import Any
 
 import pytest
 import tvm
+import tvm.testing
 from tvm.script import tirx as T
 
 from kit.backends.tvm import old_calls
 from kit.capture.modules import as_module, same
+
+_groups = count()
+
+
+def install() -> None:
+    """Adds the stand-ins to `tvm.testing`."""
+    vars(tvm.testing).update(CompareBeforeAfter=CompareBeforeAfter, parameters=parameters)
+
+
+def parameters(*rows: Sequence[Any], ids: Sequence[str] | None = None) -> list[Any]:
+    """Returns a fixture for each column of some rows. A test runs once for each row.
+
+    The columns vary together, since each depends on one fixture for the row. That is added to the
+    caller's globals, where pytest finds it.
+    """
+    old_calls.used["tvm.testing.parameters"] = "the kit's stand-in for it"
+    name = f"kit_row_{next(_groups)}"
+    ids = ids or ["-".join(map(str, row)) for row in rows]
+    of_row = pytest.fixture(lambda request: request.param, params=rows, ids=ids, name=name)
+    sys._getframe(1).f_globals[name] = of_row
+    return [_column(name, position) for position in range(len(rows[0]))]
+
+
+def _column(row: str, position: int) -> Any:
+    """Returns a fixture for one value of the fixture named `row`."""
+
+    def column(*_self: Any, **fixtures: Any) -> Any:
+        return fixtures[row][position]
+
+    arguments = [inspect.Parameter("_self", inspect.Parameter.VAR_POSITIONAL)]
+    arguments.append(inspect.Parameter(row, inspect.Parameter.KEYWORD_ONLY))
+    vars(column)["__signature__"] = inspect.Signature(arguments)
+    return pytest.fixture(column)
 
 
 class CompareBeforeAfter:

@@ -55,6 +55,9 @@ def _rows_beside(right: Sequence[Row], process: ScriptProcess) -> Iterator[Row]:
         name = f"{experiment.name} ({passes})"
         other = replace(experiment, name=name, case=None, passes=passes, entry=None)
         trials += [row for each in _parts(split, other) for row in rows(each)]
+    for release in case.other_releases if case else ():
+        name = f"{experiment.name} (on {release})"
+        trials += rows(replace(experiment, name=name, case=None, release=release))
     yield from (row for row in trials if _verdict(row) in (Verdict.MISCOMPILED, Verdict.CRASHED))
     if case:
         alone = replace(experiment, case=replace(case, other_programs=()), entry=None)

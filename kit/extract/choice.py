@@ -63,7 +63,7 @@ _SAYS_WISH = re.compile(r"\b(expect\w*|should|correct)\b", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[\w.-]+\.mlir\b")
 _WRITTEN = re.compile(rf"(?:-o|>)\s*(?:\S*/)?({_FILE_NAME.pattern})")
 _PROGRAMS = (Kind.MLIR, Kind.PYTHON, Kind.LOG)
-_PYTHON = (Kind.PYTHON, Kind.MORE_PYTHON, Kind.BROKEN_PYTHON)
+_PYTHON = (Kind.PYTHON, Kind.MORE_PYTHON, Kind.BROKEN_PYTHON, Kind.IMPORTED)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def choose(report: Report, pieces: Sequence[Piece], wishes: Wishes) -> Choice:
             f"block {broken[0].number} may belong to the script, but it is not plain Python; "
             f"mend it in the report, or take the program as it is with {flags}"
         )
-    return choice if choice.is_python else replace(choice, release=release.named_in(report))
+    return choice if choice.is_python else replace(choice, release=release.likeliest(report))
 
 
 def is_output(piece: Piece) -> bool:

@@ -9,7 +9,7 @@ import tomli_w
 
 from kit import catalog, files
 from kit.errors import KitError
-from kit.extract import markup, others, pieces, unjudged
+from kit.extract import markup, others, pieces, scripts, unjudged
 from kit.extract.choice import Choice, Wishes, choose
 from kit.extract.others import Others
 from kit.extract.pieces import Ambiguous, Kind, Piece, printable
@@ -24,7 +24,7 @@ def extract(path: str, out: str, wishes: Wishes) -> str:
     folder = files.vacant(out)
     name = "standard input" if path == "-" else path
     report = markup.read(_text(path, name))
-    found = pieces.find(report.passages)
+    found = scripts.with_imported_files(pieces.find(report.passages))
     try:
         choice = choose(report, found, wishes)
     except Ambiguous as error:
@@ -42,6 +42,7 @@ def extract(path: str, out: str, wishes: Wishes) -> str:
     if choice.after:
         contents[f"after{suffix}"] = choice.after.text
     contents |= {f"other-{piece.number}{suffix}": piece.text for piece in also.programs}
+    contents |= {scripts.file_name(x): x.text for x in found if x.kind == Kind.IMPORTED}
     files.write_folder(folder, {file: x.encode(errors="replace") for file, x in contents.items()})
     return "\n".join(_account(choice, also, found, doubts, folder, suffix))
 
@@ -72,6 +73,7 @@ def _settings(
         "release": choice.release,
         "passes": choice.passes,
         "other_passes": list(also.passes) or None,
+        "other_releases": list(also.releases) or None,
         "left_out": [piece.label for piece in left_out] or None,
         "unjudged": doubts or None,
     }
@@ -97,6 +99,9 @@ def _account(
     yield ""
     yield "The kit took:"
     yield f"  program{suffix} from block {' + '.join(str(x.number) for x in choice.program)}"
+    for piece in found:
+        if piece.kind == Kind.IMPORTED:
+            yield f"  {scripts.file_name(piece)} from block {piece.number}, which it imports"
     if choice.after:
         yield f"  after{suffix} from block {choice.after.number}, to compare with it"
     if choice.passes is not None:
@@ -104,6 +109,8 @@ def _account(
         yield f"  the passes from {choice.passes_from}: {commands}"
     if choice.release:
         yield f"  MLIR {choice.release}, since the report names that major release"
+    for version in also.releases:
+        yield f"  MLIR {version}, to check too, since the report names that major release"
     for passes in also.passes:
         yield f"  these passes, to check too: {printable(passes)}"
     for piece in also.programs:

@@ -34,6 +34,10 @@ _ANGLE = re.compile(
     re.IGNORECASE,
 )
 SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")  # code within a sentence
+_NEW_FILE = re.compile(  # in a patch
+    r"(?m)^(?:diff --git .*\n(?:(?:new file|index) .*\n)*)?"
+    r"--- /dev/null.*\n\+\+\+ (?P<name>\S+).*\n@@ .*\n(?P<lines>(?:\+.*(?:\n|\Z))+)"
+)
 _LONG_FENCE = "`" * 10
 # A link to a file that may hold a program. Links to Python in a repository are left out, since they
 # usually show the compiler's own source.
@@ -140,6 +144,23 @@ def _content(part: MIMEPart) -> str:
 
 
 def _passages(text: str) -> list[Passage]:
+    """Returns the passages of a text. Each program that a patch adds is a block of its own."""
+    return [part for passage in _marked_up(text) for part in _split_at_new_files(passage)]
+
+
+def _split_at_new_files(passage: Passage) -> Iterator[Passage]:
+    """Yields the name and the text of each program that a patch adds, and what is around them."""
+    position = 0
+    for added in _NEW_FILE.finditer(passage.text):
+        if added["name"].endswith(_ATTACHED_CODE):
+            yield Passage(passage.text[position : added.start()], is_code=False)
+            yield Passage(added["name"], is_code=False)
+            yield Passage(re.sub(r"(?m)^\+", "", added["lines"]), is_code=True)
+            position = added.end()
+    yield Passage(passage.text[position:], passage.is_code)
+
+
+def _marked_up(text: str) -> list[Passage]:
     """Returns the passages of Markdown or HTML, or of one inside the other."""
     passages = list(_split_at_fences(text))
     is_escaped = any(x.is_code and _ESCAPED.search(x.text) for x in passages)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from kit.backends.mlir import pipeline
+from kit.backends.mlir import pipeline, releases
 from kit.backends.mlir.pipeline import Pipeline
 from kit.errors import KitError
+from kit.extract import release
 from kit.extract.choice import Choice, Wishes
 from kit.extract.commands import chains_in, own_steps
 from kit.extract.compiled import is_printed, pipelines
@@ -19,14 +20,15 @@ _MOST = 8  # of each sort; any more stay in doubt
 
 @dataclass(frozen=True)
 class Others:
-    """Further commands for the case's module, and further modules for its command."""
+    """Further commands for the case's module, further modules, and further releases."""
 
     passes: tuple[str, ...] = ()
     programs: tuple[Piece, ...] = ()
+    releases: tuple[str, ...] = ()
 
 
 def find(report: Report, found: Sequence[Piece], choice: Choice, wishes: Wishes) -> Others:
-    """Returns the other commands and modules, except those that the user's choice rules out."""
+    """Returns the other commands, modules and releases that the user's choice leaves open."""
     program = choice.program[0]
     if program.kind != Kind.MLIR or choice.after:
         return Others()
@@ -45,7 +47,8 @@ def find(report: Report, found: Sequence[Piece], choice: Choice, wishes: Wishes)
     modules = [x for x in modules if not is_printed(x, choice)]
     if wishes.program or not choice.passes:
         modules = []
-    return Others(tuple(passes[:_MOST]), tuple(modules[:_MOST]))
+    versions = [x for x in release.named_in(report) if x != (choice.release or releases.DEFAULT)]
+    return Others(tuple(passes[:_MOST]), tuple(modules[:_MOST]), tuple(versions))
 
 
 def _commands_in(text: str) -> list[str]:

@@ -35,6 +35,10 @@ _CALL_OF_METHOD = re.compile(r"(?m)^[ \t]*(?:%\w+ +)?((?:\w[\w, ]*= *)?\w+(?:\.\
 MLIR_OPERATION = re.compile(r"\s*(?:%[\w$.:, %]+= *\S|(?:[a-z_]+\.[\w.]+|return|call) +[%@])")
 # It may change a file, or do anything.
 EDITING_COMMAND = re.compile(r"\s*(?:\S*\$ )?(?:(?:sed|awk|perl|patch|sh|bash) |\S+\.sh\b)")
+# A module in quotes that a command is fed: `echo '…' | mlir-opt`, or `mlir-opt <<< '…'`.
+_QUOTED = r"""(?P<module>'[^']*'|"(?:[^"\\]|\\.)*+")"""
+_ECHOED = re.compile(rf"(?ms)^(?P<start>[^\n'\"|]*?)\becho +{_QUOTED}\s*\\?\s*\|")
+_HERE_STRING = re.compile(rf"(?ms)^(?P<start>[^\n]*?)<<< *{_QUOTED}")
 _TRACEBACK = re.compile(r'Traceback \(most|\bFile "')
 
 
@@ -46,6 +50,7 @@ class Kind(StrEnum):
     PYTHON = "TVM script"
     MORE_PYTHON = "Python without TVM's imports"
     BROKEN_PYTHON = "Python that cannot run as it is"
+    IMPORTED = "Python file that a script imports"
     COMMAND = "command"
     OUTPUT = "output of a command"
     FRAGMENT = "fragment"
@@ -180,12 +185,19 @@ def _pieces_in(passage: Passage, lead: str) -> Iterator[Piece]:
     elif passage.is_code and _is_more_python(text):
         yield Piece(Kind.MORE_PYTHON, text, lead)
     elif passage.is_code:
+        text = _HERE_STRING.sub(_module_first, _ECHOED.sub(_module_first, text))
         yield from _modules_and_commands(text.split("\n"), True, lead)
     else:
         yield from _modules_and_commands(_CODE_SPAN.sub(_unwrap, text).split("\n"), False, lead)
         yield from _more_python_in_prose(text)
     if unprompted:
         yield Piece(Kind.OTHER, "".join(unprompted))
+
+
+def _module_first(fed: re.Match[str]) -> str:
+    """Returns the module that a command is fed, and then the start of that command's line."""
+    module = fed["module"][1:-1].replace('\\"', '"').strip("\n")
+    return f"{module}\n{fed['start']}" if _MLIR_START.search(module) else fed[0]
 
 
 def _typed_at_prompts(session: str) -> str:

@@ -1,4 +1,4 @@
-"""Finds the release of MLIR that a report is about."""
+"""Finds the releases of MLIR that a report is about."""
 
 import re
 
@@ -13,14 +13,18 @@ _SAYS_REGRESSION = re.compile(
 )
 
 
-def named_in(report: Report) -> str | None:
-    """Returns the kit's release for the one major number that a report names, if it has one.
+def named_in(report: Report) -> list[str]:
+    """Returns the kit's releases for the major numbers that a report names."""
+    return releases.of_major_numbers(_major_numbers(report))
 
-    The default release needs no name.
-    """
-    if _SAYS_REGRESSION.search(report.prose):
+
+def likeliest(report: Report) -> str | None:
+    """Returns the release on which a report's bug should show, or None for the default."""
+    if _SAYS_REGRESSION.search(report.prose) or len(_major_numbers(report)) != 1:
         return None
+    return next((x for x in named_in(report) if x != releases.DEFAULT), None)
+
+
+def _major_numbers(report: Report) -> set[str]:
     text = "\n".join([report.title, *(passage.text for passage in report.passages)])
-    numbers = set(_MAJOR_NUMBER.findall(text))
-    older = (x for x in releases.KNOWN if x != releases.DEFAULT)
-    return next((x for x in older if numbers == {x.partition(".")[0]}), None)
+    return set(_MAJOR_NUMBER.findall(text))

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import indent
 
+from kit.backends.tvm.spelling import KNOWN_PACKAGES
 from kit.extract.pieces import Ambiguous, Kind, Piece, parse_python
+
+_PYTHON_FILE = re.compile(r"\b[A-Za-z_]\w{0,60}\.py\b", re.ASCII)
 
 
 def only_defines(script: Piece) -> bool:
@@ -19,6 +22,31 @@ def only_defines(script: Piece) -> bool:
         if not is_tvmscript and not isinstance(statement, ast.Import | ast.ImportFrom):
             return False
     return True
+
+
+def with_imported_files(pieces: Sequence[Piece]) -> list[Piece]:
+    """Returns the pieces, with the kind IMPORTED for each file that another one imports."""
+    python = [x for x in pieces if x.kind in (Kind.PYTHON, Kind.MORE_PYTHON)]
+
+    names = [file_name(piece) for piece in python]
+
+    def is_imported(piece: Piece) -> bool:
+        name = file_name(piece).removesuffix(".py")
+        # A block that is called onnx.py quotes a part of TVM, and `import onnx` does not mean it.
+        if not name or names.count(f"{name}.py") > 1 or name in KNOWN_PACKAGES:
+            return False
+        statement = re.compile(rf"(?m)^\s*(?:from|import) +{name}\b(?!\.)")
+        return any(statement.search(other.text) for other in python if other is not piece)
+
+    return [replace(x, kind=Kind.IMPORTED) if x in python and is_imported(x) else x for x in pieces]
+
+
+def file_name(piece: Piece) -> str:
+    """Returns the name that the line before a block, or its first comment, gives it, if any."""
+    comments = re.findall(r"\A\s*#.*\.py\b", piece.text)
+    names = set(_PYTHON_FILE.findall(" ".join(comments) or piece.lead))
+    names -= {"program.py", "after.py"}  # the case's own
+    return names.pop() if len(names) == 1 else ""
 
 
 def whole_script(script: Piece, pieces: Sequence[Piece]) -> list[Piece]:

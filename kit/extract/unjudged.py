@@ -51,6 +51,7 @@ def left_out(choice: Choice, others: Others, found: Sequence[Piece]) -> list[Pie
         piece
         for piece in found
         if piece.number not in taken | choice.command_blocks
+        and piece.kind != Kind.IMPORTED
         and not _is_checked_too(piece, choice, others)
     ]
 

@@ -28,6 +28,7 @@ class Case:
     unjudged: Sequence[str] = ()  # the code of that report which may show the bug, with advice
     # What else that report compiles. Each is checked too, and gets a row if it goes wrong.
     other_passes: Sequence[str] = ()
+    other_releases: Sequence[str] = ()
     other_programs: Sequence[Script] = ()
 
 

@@ -27,6 +27,8 @@ _HARMLESS = re.compile(
 _BARE_MAGIC = re.compile(
     r"(?:pip|conda|mamba|uv|ls|cat|cd|env|run|load_ext|matplotlib) +[\w./~-].*"
 )
+_PRELUDE = "display = print  # IPython has it built in\n"
+_MAGIC_PREFIXES = {"run_line_magic": "%", "magic": "%", "run_cell_magic": "%%"}
 _DISCARDED_OUTPUT = re.compile(r"[\d&]?>>?\s*(?:/dev/null|&\d)")
 
 
@@ -61,8 +63,20 @@ def read(path: Path) -> Script:
         raise KitError(f"{path} has no code cells")
     if size > LARGEST_FILE:
         raise KitError(f"the code in {path} is over the limit of 5 MB")
-    prelude = "display = print  # IPython has it built in\n"
-    return Script(str(path), text, prelude=prelude, left_out=left_out)
+    return Script(str(path), text, prelude=_PRELUDE, left_out=left_out)
+
+
+def is_exported(text: str) -> bool:
+    """Whether a script was exported from a notebook, so that its magics are calls of IPython."""
+    return bool(re.search(r"(?m)^get_ipython\(\)\.|^# In\[[ \d]*\]:$", text))
+
+
+def read_exported(path: Path, text: str) -> Script:
+    """Returns an exported notebook as a script. Its magics are treated as in the notebook."""
+    lines = [_without_command(line + "\n") for line in text.removesuffix("\n").split("\n")]
+    python = "".join(python for python, _ in lines)
+    left_out = _doing_work([command for _, command in lines])
+    return Script(str(path), python, prelude=_PRELUDE, left_out=tuple(left_out))
 
 
 def plain_python(source: str) -> str | None:
@@ -127,9 +141,12 @@ def _without_command(line: str) -> tuple[str, str]:
     if not call:
         return line, ""
     indent, assignment, method, arguments = call.groups()
-    words = " ".join(ast.literal_eval(f"[{arguments}]"))
-    command = f"%{words}" if method == "run_line_magic" else f"!{words}"
-    timer = _TIMER.match(command)
+    try:
+        words = " ".join(ast.literal_eval(f"[{arguments}]"))
+    except (ValueError, TypeError, SyntaxError):  # a person has written this call
+        return line, ""
+    command = _MAGIC_PREFIXES.get(method, "!") + words
+    timer = None if command.startswith("%%") else _TIMER.match(command)
     if not timer:
         # A variable must not keep an older value in the place of the command's output.
         python = f"{assignment}None; del {assignment.rstrip(' =')}" if assignment else "pass"

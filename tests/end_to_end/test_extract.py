@@ -70,7 +70,7 @@ def extract(tmp_path, monkeypatch, capsys):
             return capsys.readouterr().err
         files = {path.name: path.read_text() for path in (tmp_path / "case").iterdir()}
         settings = tomllib.loads(files.pop("case.toml"))
-        keys = ("passes", "other_passes", "unjudged", "release")
+        keys = ("passes", "other_passes", "unjudged", "release", "other_releases")
         return files | {key: settings[key] for key in keys if key in settings}
 
     return run
@@ -649,6 +649,50 @@ def test_a_second_input_is_not_taken_for_a_result(lead, extract):
 def test_the_release_that_a_report_names_is_taken(command, words, release, extract):
     case = extract(fenced(MODULE) + fenced(f"{command} a.mlir --cse") + words)
     assert case.get("release") == release
+
+
+def test_a_named_release_is_checked_whatever_the_prose_says(extract):
+    program = (TESTS / "programs/reports/freed_in_20.mlir").read_text()
+    command = program.partition("\n")[0].removeprefix("// RUN: ").replace("%s", "a.mlir")
+    case = extract(
+        fenced(program.partition("\n")[2]) + fenced(command) + "With no pass it is fine."
+    )
+    assert case["other_releases"] == ["20.1.8"]
+    report = kit.check("case")
+    assert (report.verdict, report.cause) == ("miscompiled", "use-after-free")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"echo '{MODULE}' | mlir-opt --cse",
+        f'$ echo "{MODULE}" \\\n  | mlir-opt --cse',
+        f"mlir-opt --cse <<< '{MODULE}'",
+    ],
+)
+def test_a_module_that_a_command_is_fed_is_the_program(line, extract):
+    assert extract(fenced(line)) == {"program.mlir": MODULE, "passes": "mlir-opt --cse"}
+
+
+@pytest.mark.parametrize("form", [str, fenced, mail])
+def test_a_test_that_a_patch_adds_is_the_program(form, extract):
+    test = f"// RUN: mlir-opt %s --cse\n{MODULE}"
+    header = "diff --git a/t.mlir b/t.mlir\nnew file mode 100644\n--- /dev/null\n+++ b/t.mlir\n"
+    added = indent(test, "+", lambda line: True)
+    assert extract(form(f"{header}@@ -0,0 +1,8 @@\n{added}")) == {"program.mlir": test}
+
+
+def test_a_file_that_the_script_imports_is_written_beside_it(extract):
+    script = "import tvm\nfrom kernels import main\ntvm.compile(main)\n"
+    case = extract(f"**kernels.py**\n{fenced(IMPORTS + KERNEL)}repro.py:\n{fenced(script)}")
+    assert case == {"program.py": script, "kernels.py": IMPORTS + KERNEL}
+    assert kit.check("case").verdict == "right"
+
+
+def test_a_quotation_from_a_file_of_tvm_hides_no_package(extract):
+    quotation = fenced("def convert(node):\n    return node.op()")
+    case = extract(f"In onnx.py:\n{quotation}" + fenced(f"import onnx\n{SCRIPT}"))
+    assert {name for name in case if name.endswith(".py")} == {"program.py"}
 
 
 def test_a_run_line_is_checked_beside_another_command(extract):

@@ -1,6 +1,7 @@
 """MLIR is judged as it was posted: all its functions, its environment, its logs and its release."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from mlir_help import build, plan
@@ -607,3 +608,32 @@ def test_a_flag_in_a_comment_that_is_not_applied_leaves_the_verdict_open(tmp_pat
     path = tmp_path / "a.mlir"
     path.write_text("// $TOOL a.mlir --cse\nfunc.func @f(%a: i32) -> i32 {\n return %a : i32\n}\n")
     assert kit.check(path).verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("comment", "given", "wanted"),
+    [
+        ("", None, ["20.1.8"]),
+        ("", "21", ["21"]),
+        ("// RUN: mlir-opt %s --cse\n", None, ["20.1.8"] * 2 + ["21.1.8"] * 2),
+    ],
+)
+def test_a_command_names_its_release(comment, given, wanted, tmp_path):
+    path = tmp_path / "test.mlir"
+    path.write_text(comment + (TESTS / "programs/reports/freed_in_20.mlir").read_text())
+    experiment = replace(kit.load(str(path)), release=given)
+    assert [each.release for each in experiments.split(experiment)] == wanted
+
+
+def test_a_lit_test_is_run_on_the_release_that_it_calls():
+    assert kit.check(TESTS / "programs/reports/freed_in_20.mlir").cause == "use-after-free"
+
+
+def test_the_dump_of_a_function_may_call_the_runners_prints(tmp_path):
+    def printing(number):
+        body = f"  %c = arith.constant {number} : i64\n  call @printI64(%c) : (i64) -> ()\n"
+        return f"func.func @main() {{\n{body}  return\n}}\n"
+
+    path = tmp_path / "passes.log"
+    path.write_text(dump("Before", "cse", printing(1)) + dump("After", "cse", printing(2)))
+    assert kit.check(path).verdict == "miscompiled"

@@ -510,6 +510,9 @@ def test_an_older_dump_just_runs():
     [
         ("old_out_sinfo", {}, "right", "out_sinfo → out_ty"),
         ("old_te", {"rows": 5}, "right", "tvm.device(target) → tvm.device_from_target(target)"),
+        ("old_allocate", {}, "miscompiled", "T.allocate(…) → T.alloc_buffer(…)"),
+        ("old_parameters", {}, "miscompiled", "tvm.testing.parameters"),
+        ("exported_notebook", {}, "miscompiled", "get_block"),
         ("old_tvmscript", {}, "miscompiled", "T.alloc_buffer → T.sblock_alloc_buffer"),
     ],
 )
@@ -663,6 +666,28 @@ def test_a_function_of_the_script_does_not_keep_an_old_method_from_its_new_name(
 )
 def test_a_script_in_the_style_of_a_report(name, settings, verdict):
     assert kit.check(SCRIPTS / f"{name}.py", **settings).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("comparison", "verdict"),
+    [
+        ("(got == a).all()", "undecided"),
+        ("np.all(got == a)", "undecided"),
+        ("np.abs(got - a).max() < 0.5", "undecided"),
+        ("(got == a + 1).all()", "right"),
+        ("(got < 0).all()", "right"),
+    ],
+)
+def test_a_comparison_that_is_only_printed_is_a_check(comparison, verdict, tmp_path):
+    path = tmp_path / "printed.py"
+    path.write_text(
+        'A = te.placeholder((4,), "int32")\n'
+        "run = tvm.compile(te.create_prim_func([A, te.compute((4,), lambda i: A[i] + 1)]))\n"
+        'a, out = np.arange(4, dtype="int32"), tvm.runtime.empty((4,), "int32")\n'
+        "run(tvm.runtime.tensor(a), out)\n"
+        f"got = out.numpy()\nprint({comparison})\n"
+    )
+    assert kit.check(path).verdict == verdict
 
 
 def test_each_shape_that_a_script_passes_is_a_candidate():

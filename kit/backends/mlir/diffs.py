@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from kit.backends.mlir import dumps, functions
+from kit.backends.mlir import dumps, functions, printing
 from kit.errors import KitError
 from kit.model.experiment import Experiment
 from kit.model.reasons import BackendSays
@@ -36,8 +36,8 @@ def split_log(experiment: Experiment) -> list[Experiment]:
             continue
         diff = replace(
             experiment,
-            script=replace(script, text=before.text),
-            after=replace(script, text=after.text),
+            script=replace(script, text=printing.with_declarations(before.text)),
+            after=replace(script, text=printing.with_declarations(after.text)),
             passes="",
         )
         if not diff.entry and list(functions.definitions(after.text)) == changed[:1]:

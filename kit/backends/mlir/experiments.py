@@ -37,6 +37,7 @@ _COMMENTED_COMMAND = re.compile(
     r"(?m)^[ \t]*//.*?(?<![\w-])(\w+-opt[-\d.]* (?:[^`\n]* )?--?[a-z][^`\n]*)"
 )
 _COMMENTED_FLAG = re.compile(r"(?m)^[ \t]*//.*?(?<![\w/.=-])(--[a-z][\w-]+|-[a-z]+-[\w-]+)")
+_DRIVER = re.compile(r"\b(?:llvm-(\d\d)/bin/)?mlir-opt(?:-(\d\d))?\b")  # with its major release
 # A command goes on after a backslash, a bracket or a comma, and before a flag, a pipe or a bracket.
 _WRAPPED_COMMENT = re.compile(r"(?:\\|(?<=[(,]))\n[ \t]*//|\n[ \t]*//(?=[ \t]*(?:--?[a-z]|[|)]))")
 
@@ -145,12 +146,25 @@ def split(experiment: Experiment) -> list[Experiment]:
         lost = diffs.lost_functions(experiment, experiment.after.text)
         return [*diffs.split_diff(experiment, changed), *lost]
     if not dumps.is_log(script.text):
-        return _split_commands(experiment)
+        return [part for each in _on_named_releases(experiment) for part in _split_commands(each)]
     dumps.check_headings(script.path, script.text)
     if not _RUN_COMMENT.search(script.text):
         return diffs.split_log(experiment)
     is_also_log = not experiment.passes and any(dumps.changes(script.text))
     return [*_split_commands(experiment), *(diffs.split_log(experiment) if is_also_log else [])]
+
+
+def _on_named_releases(experiment: Experiment) -> list[Experiment]:
+    """Returns an experiment for each release that a command calls, as `mlir-opt-20` does."""
+    commands = experiment.script.text if experiment.passes is None else experiment.passes
+    numbers = {in_path or in_name for in_path, in_name in _DRIVER.findall(commands)}
+    named = releases.of_major_numbers(numbers)
+    if experiment.release or named in ([], [releases.DEFAULT]):
+        return [experiment]
+    if len(numbers) > len(named) and releases.DEFAULT not in named:  # a plain mlir-opt beside it
+        named.append(releases.DEFAULT)
+    each = [replace(experiment, release=release) for release in named]
+    return each if len(each) == 1 else [diffs.labelled(x, [f"on {x.release}"]) for x in each]
 
 
 def _split_commands(experiment: Experiment) -> list[Experiment]:

@@ -18,6 +18,17 @@ UNTRACED = {"bfloat16": 2, "complex64": 8, "complex128": 16}
 # Prints that are not compared: layout, and a speed on standard error.
 SILENT = ("printComma", "printNewline", "printFlops")
 CLOCKS = {"rtclock": "f64", "nanoTime": "i64"}  # each with the type that it returns
+_CALL = re.compile(r"\bcall @(\w+)\(.*?\) : (\(.*?\) -> (?:\(\)|\w+))")
+
+
+def with_declarations(dump: str) -> str:
+    """Returns the dump of a function, and a declaration of each print or clock that it calls."""
+    lines = []
+    for name, signature in dict(_CALL.findall(dump)).items():
+        is_the_runners = name in (*SCALARS, *SILENT, *CLOCKS) or memref_printer(name)
+        if is_the_runners and not re.search(rf"func\.func .*@{name}\(", dump):
+            lines.append(f"\nfunc.func private @{name}{signature}")
+    return dump + "".join(lines)
 
 
 def memref_printer(name: str) -> tuple[str, int | None] | None:

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,11 @@ def installed() -> list[str]:
     """Returns the releases in the cache, oldest first."""
     names = (folder.name.removeprefix("mlir-") for folder in cache_folder().glob("mlir-*"))
     return sorted(filter(_FULL_NUMBER.fullmatch, names), key=_version_key)
+
+
+def of_major_numbers(numbers: Collection[str]) -> list[str]:
+    """Returns the releases that some major numbers stand for, as far as the kit knows them."""
+    return [release for release in KNOWN if release.partition(".")[0] in numbers]
 
 
 def find(release: str) -> Toolchain:

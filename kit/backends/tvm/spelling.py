@@ -32,9 +32,9 @@ _LEFT_OUT = "nothing"  # as the new spelling in a note
 _IDENTITY = "(lambda mod, *args, **keywords: mod)"
 _ANYTHING = "__kit_anything__"  # where the result is only printed; no quotes, for an f-string
 # These chose the machines on which TVM's own tests ran.
-_TEST_DECORATORS = re.compile(r"tvm\.testing\.(requires_\w+|uses_gpu|parametrize_targets)")
+_TEST_DECORATORS = re.compile(r"tvm\.testing\.(requires_\w+|uses_gpu|\w+_targets)")
 # If a script imports only these, an old name such as `.asnumpy` can only be TVM's.
-_KNOWN_PACKAGES = {"tvm", "tvm_ffi", "numpy", "onnx", "pytest", "torch", *sys.stdlib_module_names}
+KNOWN_PACKAGES = {"tvm", "tvm_ffi", "numpy", "onnx", "pytest", "torch", *sys.stdlib_module_names}
 _SCALAR_TYPE = re.compile(rf"{re.escape(TVMSCRIPT)}\.(?:(?:u?int|b?float)\d+(?:x\d+)?|bool)")
 
 
@@ -233,7 +233,7 @@ def _own_attributes(tree: ast.Module) -> set[str]:
                 names.update(re.findall(r"\w+", text.lstrip("-").replace("-", "_")))
             case ast.Import() | ast.ImportFrom():
                 packages = {imported(node, alias).partition(".")[0] for alias in node.names}
-                if packages - _KNOWN_PACKAGES:
+                if packages - KNOWN_PACKAGES:
                     names.update(renames.ATTRIBUTES)
     return names
 
@@ -312,15 +312,25 @@ def _in_bindings(function: ast.AST, imports: Imports) -> Iterator[Edit]:
 
 
 def _in_allocations(tree: ast.Module, imports: Imports) -> Iterator[Edit]:
-    """Yields a buffer's data for `T.allocate`, which returned a pointer to new memory."""
+    """Yields `T.alloc_buffer` for `T.allocate`, which gave a buffer in 0.9, and later a pointer."""
     for node in every_node(tree):
         match node:
-            case ast.Assign(value=ast.Call(called, [shape, dtype, scope], keywords=[]) as call):
+            case ast.Assign([target], ast.Call(called, [shape, dtype, scope], keywords=[]) as call):
                 if imports.current_name(called) == f"{TVMSCRIPT}.allocate":
                     function = dotted(called).removesuffix("allocate") + "alloc_buffer"
                     sizes, kind, place = map(ast.unparse, (shape, dtype, scope))
-                    text = f"{function}({sizes}, {kind}, scope={place}).data"
-                    yield Edit(call, "T.allocate(…)", "T.alloc_buffer(…).data", text, part=WHOLE)
+                    data = "" if _is_next_used_as_buffer(target, tree) else ".data"
+                    text = f"{function}({sizes}, {kind}, scope={place}){data}"
+                    yield Edit(call, "T.allocate(…)", f"T.alloc_buffer(…){data}", text, part=WHOLE)
+
+
+def _is_next_used_as_buffer(variable: ast.expr, tree: ast.Module) -> bool:
+    """Whether the next use of a variable indexes it or takes a member, as `tmp.data` does."""
+    nodes = every_node(tree)
+    uses = [x for x in nodes if isinstance(x, ast.Name) and x.id == dotted(variable)]
+    later = [use for use in uses if use.lineno > variable.lineno]
+    first = min(later, key=lambda use: (use.lineno, use.col_offset), default=None)
+    return any(isinstance(x, ast.Subscript | ast.Attribute) and x.value is first for x in nodes)
 
 
 def _dropped(tree: ast.Module, imports: Imports) -> Iterator[Edit]:
