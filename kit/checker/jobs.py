@@ -86,6 +86,20 @@ class ScreenSizes(Job[LongRuns]):
 
 
 @dataclass(frozen=True)
+class FindBranches(Job[tuple[Variant, ...]]):
+    """Chooses sizes for each outcome of the tests that a program makes on its sizes."""
+
+    steps: Steps
+    marked: Variant  # sizes that can be recognised in the program
+    tiles: frozenset[int]
+
+    def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[tuple[Variant, ...]]:
+        from kit.checker import branches
+
+        yield tuple(branches.find(experiment, baseline.setup, self.steps, self.marked, self.tiles))
+
+
+@dataclass(frozen=True)
 class ListFunctions(Job[list[str]]):
     """Lists the functions besides the entry that need a verdict of their own after some steps."""
 

@@ -259,6 +259,7 @@ class Judge:
             rounds = any(map(widening.still_rounds, self._outlines))
             policy = replace(policy, keeps_types=before == after, standard_rounds=rounds)
             policy = replace(policy, moves_a_tie=thresholds.moves_a_tie(*self._outlines))
+            policy = replace(policy, standard_is_exact=exact.never_rounds(self._outlines[0]))
         if coarsest := self.setup.plan.coarsest_float(self.steps):
             policy = replace(check.ALGEBRA_ONLY, coarsest=coarsest)
         self._checks[candidate, standard] = FloatCheck(held_to, candidate, policy)

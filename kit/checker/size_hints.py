@@ -29,15 +29,8 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
         return SizeHints(frozenset(tiles), frozenset(limits))
     limits |= numbers.limits(setup, source()) | numbers.limits(setup, program)
     limits |= numbers.new_limits(source(), program)
-    switches: set[int] = set()
-    ratios: set[int] = set()
-    equalities: set[int] = set()
-    values = {int(setup.options[name]) for name in setup.symbols}
+    tests_sizes = False
     with suppress(Unsupported, Unrunnable):
-        for outline in (source().outline(), program.outline()):
-            solved = index_use.scaled_limits(outline, values)
-            limits |= solved
-            switches |= solved | index_use.switches(outline)
-            ratios |= index_use.ratios(outline, values)
-            equalities |= index_use.equalities(outline, values)
-    return SizeHints(*map(frozenset, (tiles, limits, switches, ratios, equalities)))
+        outlines = source().outline(), program.outline()
+        tests_sizes = any(any(index_use.tests_of_sizes(outline)) for outline in outlines)
+    return SizeHints(frozenset(tiles), frozenset(limits), tests_sizes)

@@ -1,7 +1,7 @@
 """Chooses the values at which to try a program's symbolic sizes."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from itertools import combinations, pairwise, permutations, product
+from itertools import combinations, pairwise
 from math import inf, prod
 
 from kit.model.baseline import Setup
@@ -10,22 +10,20 @@ from kit.model.variant import Sizes
 Groups = Sequence[Sequence[str]]  # the names in one group must be equal
 ROUND = (16, 48)  # for a source that needs a multiple of its tile, or room for its window
 _PRIMES = (5, 7, 3, 11, 13, 17, 19, 23)
+_MARKERS = (41, 43, 47, 53, 59, 61, 67, 71)  # which a program hardly has as constants
 _PAST_A_BYTE = 263  # a prime, and too large for an index of 8 bits
 _MOST_TILES = 4
 _LARGEST_SHARED_TILE = {1: 4096, 2: 256, 3: 128}  # by the number of groups; for more it is 32
 _LARGEST_SQUARE = 300
 _LARGEST_GRID = 1 << 18
-_LARGEST_TILE = 4096
+LARGEST_TILE = 4096
 _LARGEST_CHUNK = 1 << 17  # a larger tile, which only one size at a time goes past
-_LARGEST_THRESHOLD = 1 << 22  # a size from which a program may take a path of its own
+LARGEST_THRESHOLD = 1 << 22  # a size from which a program may take a path of its own
 _MOST_GROUPS = 8  # that are made 1, or large, one at a time
 _MOST_PAIRED = 6  # groups, of which each two are once large together
 _MOST_LIMITS = 8
-_MOST_SWITCHES = 2
-_ALIGNED = 64  # a multiple of most vectors and tiles
-_ROUND_BASE = 8  # the other sizes, while one is in a ratio to them
 _FEW_GROUPS = 4  # with more, the others are 2 while one is large
-_MOST_TOGETHER = 3  # groups that are long together, or that meet a test together
+_MOST_TOGETHER = 3  # groups that are long together
 # Odd, so a size keeps the powers of two that divide it. Each is about √2 times the last.
 _FACTORS = (1, 3, *(base * 2**power + 1 for power in range(1, 23) for base in (2, 3)))
 
@@ -43,6 +41,11 @@ def cells(values: Sizes) -> int:
 def unequal(names: Sequence[str]) -> Sizes:
     """Returns a different small prime for each size."""
     return _assigned([[name] for name in names], _PRIMES)
+
+
+def markers(groups: Groups) -> Sizes:
+    """Returns values by which the sizes can be recognised among a program's constants."""
+    return _assigned(groups, _MARKERS)
 
 
 def multiples(names: Sequence[str]) -> Iterator[Sizes]:
@@ -84,7 +87,7 @@ def candidates(
     yield _assigned(groups, [2])
     yield small
     yield _assigned(groups[::-1], _PRIMES if groups[1:] else _PRIMES[1:])
-    chosen = sorted(tile for tile in tiles if 1 < tile <= _LARGEST_TILE)[-_MOST_TILES:]
+    chosen = sorted(tile for tile in tiles if 1 < tile <= LARGEST_TILE)[-_MOST_TILES:]
     # Every size at once goes past a small tile, and is then a multiple of one.
     small_tiles = [tile for tile in chosen if tile <= _LARGEST_SHARED_TILE.get(len(groups), 32)]
     for tile in small_tiles:
@@ -103,15 +106,15 @@ def candidates(
     # One size at a time is large, so that the program stays small.
     large = max([_PAST_A_BYTE, *(2 * tile + 3 for tile in chosen)])
     grid = prod(chosen[-2:])  # what a fixed number of blocks of threads covers
-    chunks = [tile for tile in tiles if _LARGEST_TILE < tile <= _LARGEST_CHUNK]
-    thresholds = [tile for tile in tiles if _LARGEST_CHUNK < tile <= _LARGEST_THRESHOLD]
+    chunks = [tile for tile in tiles if LARGEST_TILE < tile <= _LARGEST_CHUNK]
+    thresholds = [tile for tile in tiles if _LARGEST_CHUNK < tile <= LARGEST_THRESHOLD]
     small = _beside_a_large_one(groups)
     if chosen != small_tiles:  # two go past it together, as the two sequences of an attention do
         for first, second in combinations(groups[-_MOST_PAIRED:], 2):
             yield small | dict.fromkeys([*first, *second], chosen[-1] + 3)
     for group in groups[:_MOST_GROUPS]:
         for value in singled_out:
-            if value <= _LARGEST_TILE:
+            if value <= LARGEST_TILE:
                 yield small | dict.fromkeys(group, value)
             if small_tiles and value < small_tiles[-1]:  # it may be a remainder
                 yield small | dict.fromkeys(group, small_tiles[-1] + value)
@@ -132,51 +135,12 @@ def candidates(
             yield small | dict.fromkeys(group, 2**31 // max(chunks) + 3)
 
 
-def past_switches(
-    groups: Groups, switches: Collection[int], singled_out: Sequence[int]
-) -> Iterator[Sizes]:
-    """Yields sizes for a path with several conditions, such as `m == 1 and k > 512`.
-
-    One size is at a switch, and then past it, with a remainder and without. The others are then
-    1, odd, round, or a value that the program tests for.
-    """
-    every = sorted(x for x in switches if 1 < x <= _LARGEST_THRESHOLD)
-    for switch, group in product(every[-_MOST_LIMITS:], groups[-_FEW_GROUPS:]):
-        yield _beside_a_large_one(groups) | dict.fromkeys(group, switch)
-    chosen = every[-_MOST_SWITCHES:]
-    others = (1, _PRIMES[0], ROUND[0], *singled_out[:_MOST_SWITCHES])
-    for switch, group, other in product(chosen, groups[-_FEW_GROUPS:], others):
-        for value in (switch + 3, (switch // _ALIGNED + 1) * _ALIGNED):
-            yield _assigned(groups, [other]) | dict.fromkeys(group, value)
-
-
-def in_every_order(groups: Groups, values: Collection[int]) -> Iterator[Sizes]:
-    """Yields sizes for a path such as `m == 3 and n == 4`."""
-    chosen = sorted(x for x in values if 0 < x <= _LARGEST_SQUARE)[-_MOST_TOGETHER:]
-    last = groups[-_MOST_TOGETHER:]
-    count = min(len(chosen), len(last))
-    if count < 2:
-        return
-    for some, order in product(combinations(last, count), permutations(chosen, count)):
-        yield _assigned(groups, _PRIMES) | _assigned(some, order)
-
-
-def in_ratios(names: Sequence[str], numbers: Collection[int]) -> Iterator[Sizes]:
-    """Yields sizes for a test such as `m == 4 * n`, `m == n + 2` or `m == n * k`."""
-    chosen = sorted(x for x in numbers if 0 < x <= _ALIGNED)[:_MOST_TILES]
-    usual = dict.fromkeys(names, _ROUND_BASE)
-    for name in names[-_FEW_GROUPS:] if numbers else ():
-        values = [value for x in chosen for value in (x * _ROUND_BASE, x + _ROUND_BASE)]
-        for value in (*values, _ROUND_BASE**2):
-            yield usual | {name: value}
-
-
 def between_limits(groups: Groups, limits: Collection[int], tried: Sequence[Sizes]) -> list[Sizes]:
     """Returns a size between each limit and the next, wherever none of those `tried` is there.
 
     So each branch of a ladder such as `n <= 32`, `n <= 64`, … is taken once.
     """
-    chosen = sorted(x for x in limits if 1 < x <= _LARGEST_THRESHOLD)[-_MOST_LIMITS:]
+    chosen = sorted(x for x in limits if 1 < x <= LARGEST_THRESHOLD)[-_MOST_LIMITS:]
     found = []
     for low, high in pairwise([*chosen, inf]):
         value = int(min(low + 3, high))  # which leaves a few cells past the limit

@@ -11,7 +11,7 @@ from kit.checker.across_sizes import combined
 from kit.checker.diagnosis import Diagnosis, judged, steps_without
 from kit.checker.further_inputs import has_comparison, judged_as, with_aimed_inputs
 from kit.checker.investigation import Investigation
-from kit.checker.jobs import Examine, ScreenSizes
+from kit.checker.jobs import Examine, FindBranches, ScreenSizes
 from kit.checker.sizes import Groups
 from kit.model.evidence import Method, Verdict
 from kit.model.program import Steps
@@ -140,13 +140,15 @@ def _usual_sizes(first: Diagnosis, groups: Groups) -> list[Sizes]:
     now = sizes.current(first.setup)
     hints, values = first.evidence.size_hints, set(now.values())
     singled_out = first.evidence.aim.indices if first.evidence.aim else ()
-    wanted = list(sizes.candidates(groups, hints.tiles - _own_lengths(first), singled_out))
+    tiles = hints.tiles - _own_lengths(first)
+    wanted = list(sizes.candidates(groups, tiles, singled_out))
     wanted += sizes.multiples(list(now))
     if first.investigation.compiler.has_empty_arrays:
         wanted += sizes.empty(groups)
-    wanted += sizes.past_switches(groups, hints.switches - values, singled_out)
-    wanted += sizes.in_every_order(groups, hints.equalities)
-    wanted += sizes.in_ratios(list(now), hints.ratios)
+    if hints.tests_sizes:
+        marked = sizes.within(sizes.markers(groups), first.plan.size_bounds)
+        job = FindBranches(first.asked, Variant(tuple(marked.items())), tiles)
+        wanted += [dict(each.sizes) for each in first.investigation.answer(job, ())]
     return wanted + sizes.between_limits(groups, hints.limits - values, tried=[now, *wanted])
 
 

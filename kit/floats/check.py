@@ -45,11 +45,7 @@ def _ruling(inquiry: Inquiry) -> Ruling:
     cells = nonempty({name: mask & ~_is_close(inquiry, name) for name, mask in differing.items()})
     if not cells:
         return Ruling(Outcome.ROUNDING)
-    if (
-        inquiry.policy.moves_a_tie
-        and inquiry.policy.keeps_types
-        and (jumps := _jumps(inquiry, cells))
-    ):
+    if jumps := _inexcusable_jumps(inquiry, cells):
         return Ruling(Outcome.MISTAKE, jumps)
     if not inquiry.standard64 or not inquiry.candidate64:
         return without_copies(inquiry, cells)
@@ -58,6 +54,15 @@ def _ruling(inquiry: Inquiry) -> Ruling:
     if inquiry.policy.usual_error is None:
         return Ruling(Outcome.ROUNDING)
     return PrecisionCheck(inquiry, cells).ruling()
+
+
+def _inexcusable_jumps(inquiry: Inquiry, cells: Masks) -> Masks:
+    """Returns the cells that show another choice, if the standard's is not left to rounding."""
+    policy = inquiry.policy
+    if policy.standard_is_exact:
+        whole = {k: mask for k, mask in cells.items() if not is_float(inquiry.expected[k])}
+        return _jumps(inquiry, cells) | whole
+    return _jumps(inquiry, cells) if policy.moves_a_tie and policy.keeps_types else {}
 
 
 def _jumps(inquiry: Inquiry, cells: Masks) -> Masks:

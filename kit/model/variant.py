@@ -42,9 +42,7 @@ class SizeHints:
 
     tiles: frozenset[int] = frozenset()  # by which it is cut up, or which its steps change
     limits: frozenset[int] = frozenset()  # past which it may do something new
-    switches: frozenset[int] = frozenset()  # with which it compares a size, to choose a path
-    ratios: frozenset[int] = frozenset()  # in tests between two sizes, such as `m == 4 * n`
-    equalities: frozenset[int] = frozenset()  # with which == or != compares a size
+    tests_sizes: bool = False  # it may choose a path by its sizes, as with `n > 512`
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """The constants that a nest applies to its indices and sizes."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import permutations
+from collections.abc import Iterator, Sequence
 
 from kit.nest import language as n
 from kit.nest.build import TESTS
-from kit.nest.dataflow import CHOICES, behind, in_promises, involves_data, loaded, plain
+from kit.nest.dataflow import CHOICES, in_promises, involves_data, loaded
 from kit.nest.intervals import Ranges, definitions
 
 _LONG_SHIFTS = range(16, 32)  # a shorter one counts as a tile
@@ -52,62 +51,7 @@ def limits(nest: n.Body) -> set[int]:
     return found | {1 << bits for bits in shifts if bits in _LONG_SHIFTS}
 
 
-def switches(nest: n.Body) -> set[int]:
-    """Returns both sides of each test that involves no loop index and no data.
-
-    In a nest a symbolic size is already a number, so `n > 512` gives 512 and the value of `n`.
-    """
-    defined = definitions(nest)
-    sides = (plain(side, defined) for test in _tests_of_sizes(nest) for side in test.args)
-    return {abs(int(side.value)) for side in sides if isinstance(side, n.Const)}
-
-
-def equalities(nest: n.Body, sizes: Collection[int]) -> set[int]:
-    """Returns the values for which it tests a size, given the present values of the `sizes`."""
-    defined = definitions(nest)
-    found = set()
-    for test in _tests_of_sizes(nest):
-        sides = [plain(side, defined) for side in test.args]
-        numbers = [int(side.value) for side in sides if isinstance(side, n.Const)]
-        if test.name in ("eq", "ne") and len(numbers) == 2:
-            found |= {x for x, other in (numbers, numbers[::-1]) if other in sizes}
-    return found
-
-
-def scaled_limits(nest: n.Body, sizes: Collection[int]) -> set[int]:
-    """Returns the size at which a test such as `n * 4 <= 16384` changes.
-
-    `sizes` are the present values of the symbolic sizes, so the left side is a multiple of one.
-    """
-    ranges = Ranges(definitions(nest), known={})
-    found = set()
-    for test in _tests_of_sizes(nest):
-        for own, limit in permutations(ranges.of(side)[0] for side in test.args):
-            is_scaled = (size for size in sizes if 0 < size < own < limit and own % size == 0)
-            found |= {int(limit * size // own) for size in is_scaled}
-    return found
-
-
-def ratios(nest: n.Body, sizes: Collection[int]) -> set[int]:
-    """Returns the integers in each test that has two sizes in it, such as the 4 of `m == 4 * n`.
-
-    `sizes` are the present values of the symbolic sizes.
-    """
-    defined = definitions(nest)
-    found = set()
-    for test in _tests_of_sizes(nest):
-        numbers = [
-            abs(int(part.value))
-            for side in test.args
-            for part in behind(defined, [side])
-            if isinstance(part, n.Const)
-        ]
-        if sum(number in sizes for number in numbers) > 1:
-            found |= set(numbers)
-    return found
-
-
-def _tests_of_sizes(nest: n.Body) -> Iterator[n.Op]:
+def tests_of_sizes(nest: n.Body) -> Iterator[n.Op]:
     """Yields the tests that involve no loop index and no data, other than assertions."""
     ranges = Ranges(definitions(nest), known={})
     asserted = in_promises(nest)

@@ -103,6 +103,7 @@ def _solved_thresholds(nest: n.Body) -> Iterator[float]:
             if not isinstance(limit, n.Const):
                 continue
             value: float = limit.value
+            yield value
             for _ in range(_MOST_UNDONE):
                 side = _followed(side, stored, defined)
                 if not isinstance(side, n.Op):

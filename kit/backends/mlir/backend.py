@@ -32,6 +32,7 @@ from kit.nest.language import Array
 # The attributes that leave the sign of a zero open.
 _IGNORES_SIGN_OF_ZERO = re.compile(r"#arith\.fastmath<[^>]*(nsz|fast)|#sparse_tensor")
 
+_GLOBAL_VARIABLE = re.compile(r'"[\w.]+\.global"\(\) <\{(?!.*\bconstant[,}])')
 _SAMPLE = """
 "builtin.module"() ({
 ^bb0(%a: memref<4x?xf32, strided<[?, 1]>> loc("<stdin>":1:1)):
@@ -78,6 +79,7 @@ def plan(
         scripts=scripts,
         level=pipeline.level,
         environment=pipeline.environment,
+        keeps_state=bool(_GLOBAL_VARIABLE.search(generic)),
     )
     unchecked = experiments.unchecked_functions(experiment, text, pipeline, entry.name)
     lacks = {name: steps.explain_missing(toolchain, name) for name in missing}
@@ -150,7 +152,8 @@ def with_signature_of(plan: Plan, source: Plan) -> Plan:
             source_entry.arguments.items(), entry.arguments.values(), strict=True
         )
     }
-    payload = replace(plan.payload, entry=replace(entry, arguments=renamed))
+    entry = replace(entry, arguments=renamed)
+    payload = replace(plan.payload, entry=entry, keeps_state=source.payload.keeps_state)
     parameters = tuple(
         old if renamed[old.name] == source_entry.arguments[old.name] else replace(old, gaps=None)
         for old in source.parameters

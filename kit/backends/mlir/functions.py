@@ -133,6 +133,12 @@ def lost(before: str, after: str) -> list[str]:
     ]
 
 
+def global_variables(text: str) -> list[str]:
+    """Returns the names of the globals that are not constant, in a module's custom form."""
+    found = _GLOBAL.finditer(without_comments(text))
+    return [plain_name(each[1]) for each in found if " constant " not in each[0]]
+
+
 def resources(text: str) -> str:
     """Returns the section after a module that holds the data of its `dense_resource` constants."""
     return "".join(_RESOURCES.findall(text))

@@ -18,23 +18,38 @@ llvm.func @strlen(!llvm.ptr) -> i64
 llvm.mlir.global internal constant @kit_end("\00end\00")
 llvm.mlir.global internal @kit_file(0 : i32) : i32
 
+// Calls the entry function on the arrays in a file.
+llvm.func @kit_call_on(%file: i32, %length: i64) {
+  %current = llvm.mlir.addressof @kit_file : !llvm.ptr
+  llvm.store %file, %current : i32, !llvm.ptr
+  %anywhere = llvm.mlir.zero : !llvm.ptr
+  %read_write = llvm.mlir.constant(3 : i32) : i32
+  %shared = llvm.mlir.constant(1 : i32) : i32
+  %start = llvm.mlir.constant(0 : i64) : i64
+  %arrays = llvm.call @mmap(%anywhere, %length, %read_write, %shared, %file, %start)
+      : (!llvm.ptr, i64, i32, i32, i32, i64) -> !llvm.ptr
+  llvm.call @kit_call(%arrays) : (!llvm.ptr) -> ()
+  llvm.return
+}
+
 // Runs one set in a process of its own, so that it has fresh globals and may die alone.
-llvm.func @kit_set(%file: i32, %length: i64) {
+// Unless %earlier is 0, that process first runs the set in that file.
+llvm.func @kit_set(%earlier: i32, %file: i32, %length: i64) {
   %none = llvm.mlir.constant(0 : i32) : i32
   %start = llvm.mlir.constant(0 : i64) : i64
   %pid = llvm.call @fork() : () -> i32
   %in_child = llvm.icmp "eq" %pid, %none : i32
   llvm.cond_br %in_child, ^child, ^parent
 ^child:
-  %current = llvm.mlir.addressof @kit_file : !llvm.ptr
-  llvm.store %file, %current : i32, !llvm.ptr
-  %anywhere = llvm.mlir.zero : !llvm.ptr
-  %read_write = llvm.mlir.constant(3 : i32) : i32
-  %shared = llvm.mlir.constant(1 : i32) : i32
-  %arrays = llvm.call @mmap(%anywhere, %length, %read_write, %shared, %file, %start)
-      : (!llvm.ptr, i64, i32, i32, i32, i64) -> !llvm.ptr
-  llvm.call @kit_call(%arrays) : (!llvm.ptr) -> ()
-  %flushed = llvm.call @fflush(%anywhere) : (!llvm.ptr) -> i32
+  %is_first = llvm.icmp "eq" %earlier, %none : i32
+  llvm.cond_br %is_first, ^call, ^call_before
+^call_before:
+  llvm.call @kit_call_on(%earlier, %length) : (i32, i64) -> ()
+  llvm.br ^call
+^call:
+  llvm.call @kit_call_on(%file, %length) : (i32, i64) -> ()
+  %every_stream = llvm.mlir.zero : !llvm.ptr
+  %flushed = llvm.call @fflush(%every_stream) : (!llvm.ptr) -> i32
   llvm.call @_exit(%none) : (i32) -> ()
   llvm.unreachable
 ^parent:

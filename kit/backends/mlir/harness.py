@@ -72,11 +72,15 @@ def add_to(module: str, plan: Plan) -> str:
     return _insert(module, _FIXED_PART)
 
 
-def with_main(module: str, descriptors: Sequence[int], length: int) -> str:
-    """Adds a main function that runs the input set in each open file of `length` bytes."""
+def with_main(module: str, files: Sequence[tuple[int, int]], length: int) -> str:
+    """Adds a main function that runs input sets. Each is in an open file of `length` bytes.
+
+    `files` has a pair of descriptors for each process: of a set to run first, or 0, and of its own.
+    """
     main = _FunctionBuilder("kit_main")
-    for descriptor in descriptors:
-        main.call("kit_set", main.constant(descriptor, "i32"), main.constant(length))
+    for pair in files:
+        descriptors = (main.constant(descriptor, "i32") for descriptor in pair)
+        main.call("kit_set", *descriptors, main.constant(length))
     return _insert(module, main.text())
 
 

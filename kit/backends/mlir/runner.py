@@ -12,11 +12,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 
 from kit.backends.base import Crashed, Unrunnable
-from kit.backends.mlir import harness, opt
+from kit.backends.mlir import functions, harness, opt
 from kit.backends.poison import GUARD_BYTES, guard, in_memory
 from kit.errors import describe_exit
 from kit.model.program import Parameter, Plan, Run
@@ -35,9 +36,23 @@ _PRINTED_FLOAT = re.compile(rb"-?\d+\.\d+(?:[eE][-+]\d+)?")
 def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int) -> Iterator[Run]:
     """Yields a run for each input set. One call of the runner, at -O`level`, serves them all."""
     distinct = sets if plan.parameters else sets[:1]  # without parameters, all sets are the same
-    for result, _took in _timed_runs(module, plan, distinct, level):
+    runs = (result for result, _took in _timed_runs(module, plan, distinct, level))
+    if _has_new_state(module, plan):
+        again = _timed_runs(module, plan, distinct, level, twice=True)
+        runs = (replace(x, second_call=second) for x, (second, _) in zip(runs, again, strict=True))
+    for result in runs:
         for _ in range(len(sets) // len(distinct)):
             yield result
+
+
+def _has_new_state(module: str, plan: Plan) -> bool:
+    """Whether a module has a global variable, although its source keeps nothing between calls.
+
+    What `printf` writes in two calls cannot be told apart, so such a module does not count.
+    """
+    if plan.payload.keeps_state or re.search(r"@(?:printf|puts|putchar)\(", module):
+        return False
+    return any(not name.startswith("kit_") for name in functions.global_variables(module))
 
 
 def seconds(module: str, plan: Plan, arrays: Mapping[str, Array], level: int) -> float:
@@ -51,15 +66,24 @@ def seconds(module: str, plan: Plan, arrays: Mapping[str, Array], level: int) ->
 
 
 def _timed_runs(
-    module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int
+    module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int, twice: bool = False
 ) -> Iterator[tuple[Run, float]]:
-    """Yields the run of each set, and the seconds that its call of the entry function took."""
+    """Yields the run of each set, and the seconds that its call of the entry function took.
+
+    With `twice`, that call is the second in its process.
+    """
     with ExitStack() as stack:
-        files = [stack.enter_context(TemporaryFile()) for _ in sets]
-        for file, arrays in zip(files, sets, strict=True):
+
+        def file_of(arrays: Mapping[str, Array]) -> IO[bytes]:
+            file = stack.enter_context(TemporaryFile())
             file.write(_input_file(plan, arrays))
             file.flush()
-        outcome = _call_runner(module, plan, [file.fileno() for file in files], level)
+            return file
+
+        files = [file_of(arrays) for arrays in sets]
+        earlier = [file_of(arrays).fileno() if twice else 0 for arrays in sets]
+        pairs = [(first, file.fileno()) for first, file in zip(earlier, files, strict=True)]
+        outcome = _call_runner(module, plan, pairs, level)
         printed = iter(outcome.text.encode("latin-1").split(harness.END_OF_SET))
         errors = iter(outcome.stderr.split(harness.END_OF_SET.decode()))
         for file, arrays in zip(files, sets, strict=True):
@@ -79,8 +103,8 @@ def _nanoseconds(contents: bytes, offset: int) -> int:
     return int(whole_seconds * 10**9 + nanoseconds)
 
 
-def _call_runner(module: str, plan: Plan, descriptors: list[int], level: int) -> opt.Outcome:
-    """Runs the module once on each of these open files."""
+def _call_runner(module: str, plan: Plan, files: list[tuple[int, int]], level: int) -> opt.Outcome:
+    """Runs the module on some open files; see `harness.with_main`."""
     toolchain = plan.payload.toolchain
     flags = [f"--shared-libs={path}" for path in toolchain.libraries]
     is_async = "@mlirAsyncRuntime" in module
@@ -93,10 +117,10 @@ def _call_runner(module: str, plan: Plan, descriptors: list[int], level: int) ->
     variables = dict(variable.split("=", 1) for variable in plan.payload.environment)
     done = subprocess.run(
         [toolchain.runner, "-e", "kit_main", "--entry-point-result=void", *flags],
-        input=harness.with_main(module, descriptors, records_start).encode(),
+        input=harness.with_main(module, files, records_start).encode(),
         capture_output=True,
         env=os.environ | variables | _POISON_HEAP | opt.NO_SYMBOLIZATION,
-        pass_fds=descriptors,
+        pass_fds=[descriptor for pair in files for descriptor in pair if descriptor],
         check=False,
     )
     stdout = done.stdout.decode("latin-1")  # which keeps every byte

@@ -231,6 +231,15 @@ def with_lowest(random: np.random.Generator, shape: Shape, dtype: np.dtype) -> A
     return np.resize(random.permutation(np.tile(values, 4)), shape)
 
 
+def nans(random: np.random.Generator, shape: Shape, dtype: np.dtype) -> Array:
+    """Draws NaNs of both signs, some with all their bits set. x86 and CUDA make such ones."""
+    bits = np.dtype(f"u{dtype.itemsize}")
+    usual = np.array(np.nan, dtype).view(bits)
+    all_ones = np.array(np.iinfo(bits).max >> 1, bits)
+    positive = np.array([usual, all_ones]).view(dtype)
+    return np.resize([*positive, *-positive], shape)
+
+
 def special(random: np.random.Generator, shape: Shape, dtype: np.dtype) -> Array:
     """Draws each special value at least once, if there is room, among small numbers."""
     values = np.asarray(random.choice([-2.0, -1.0, 1.0, 2.0, 3.0], shape)).ravel()

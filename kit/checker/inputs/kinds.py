@@ -219,7 +219,7 @@ KINDS = (
     SPECIAL,
     MASKED,
     Kind("masked columns", 114, draws.masked(-2), None, Range.NAN, is_required=False),
-    Kind("all NaN", 111, draws.among(np.nan), None, Range.NAN, is_required=False),
+    Kind("all NaN", 111, draws.nans, None, Range.NAN, is_required=False),
     Kind("all masked", 112, draws.among(-np.inf), None, Range.NAN, is_required=False),
 )
 
@@ -315,6 +315,9 @@ def values_near(constants: Sequence[float], dtype: np.dtype) -> list[float]:
         values = [x + step for step in (0, -1, 1, -0.25, 0.25) for x in constants]
         values += [x * factor for factor in (63 / 64, 65 / 64) for x in constants if abs(x) < 16]
         limit = float(np.finfo(dtype).max) ** (1 if dtype.itemsize == 2 else 0.5) / 2
+        exact = np.array([x for x in constants if 0 < abs(x) < limit], dtype)
+        for direction in (0 * exact, 2 * exact):  # the very next float on each side
+            values += np.nextafter(exact, direction).tolist()
         return [x for x in dict.fromkeys(values) if abs(x) < limit]
     whole = [int(x) + step for step in (0, -1, 1) for x in constants if abs(x) < 2**63]
     # A division by a constant rounds otherwise below zero, and half-way.
