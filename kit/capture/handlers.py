@@ -18,6 +18,7 @@ COMPARED = "__kit_compared__"  # gets and returns the result of a test that two 
 # A clause that names one of these does not expect a particular error. TVMError was a RuntimeError.
 _ANY_ERROR = {"BaseException", "Exception", "RuntimeError", "AssertionError"}
 _ANY_ERROR_OF_TVM = {"TVMError", "InternalError"}
+_LARGEST_TOLERANCE = 0.1
 _TVMSCRIPT = re.compile(r"[\w.]*\b(?:prim_func|function|macro)\b")
 _SAYS_FAILURE = re.compile(
     r"(?<!\bno )(?<!\bnot )\b(?:mismatch|fail|wrong|incorrect|inconsisten|differ(?:s|ent)?\b"
@@ -31,7 +32,7 @@ def with_hooks(text: str, path: str) -> ast.Module:
     """Returns a script's syntax tree, with the hooks."""
     tree = ast.parse(text, path)
     _Hooks().visit(tree)
-    _Comparisons().visit(tree)
+    _PrintedChecks().visit(tree)
     return ast.fix_missing_locations(tree)
 
 
@@ -77,23 +78,31 @@ class _Hooks(ast.NodeVisitor):
     visit_AsyncFunctionDef = visit_FunctionDef
 
 
-class _Comparisons(ast.NodeTransformer):
-    """Puts the hook around tests such as `(a == b).all()` and `abs(a - b).max() < 1e-5`."""
+class _PrintedChecks(ast.NodeTransformer):
+    """Puts the hook around each printed test such as `(a == b).all()` or `error < 1e-5`."""
+
+    def __init__(self) -> None:
+        self.prints = 0  # the calls of `print` around the node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        is_print = ast.unparse(node.func) == "print"
+        self.prints += is_print
         self.generic_visit(node)
+        self.prints -= is_print
         match node:
             case ast.Call(ast.Attribute(ast.Compare(_, [ast.Eq()]), "all"), [], []) | ast.Call(
                 ast.Attribute(_, "all") | ast.Name("all"), [ast.Compare(_, [ast.Eq()])]
-            ):
+            ) if self.prints:
                 return _through(COMPARED, node)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        is_below = isinstance(node.ops[0], ast.Lt | ast.LtE)
-        is_largest_gap = all(x in ast.unparse(node.left) for x in ("abs(", " - ", "max("))
-        return _through(COMPARED, node) if is_below and is_largest_gap else node
+        match node:
+            case ast.Compare(_, [ast.Lt() | ast.LtE()], [ast.Constant(float(limit))]):
+                if self.prints and 0 < limit <= _LARGEST_TOLERANCE:
+                    return _through(COMPARED, node)
+        return node
 
 
 def _through(hook: str, value: ast.expr) -> ast.expr:

@@ -14,6 +14,7 @@ from kit.extract.choice import Choice, Wishes, choose
 from kit.extract.others import Others
 from kit.extract.pieces import Ambiguous, Kind, Piece, printable
 from kit.model.script import read_text, text_of
+from kit.words import listed
 
 
 def extract(path: str, out: str, wishes: Wishes) -> str:
@@ -109,8 +110,8 @@ def _account(
         yield f"  the passes from {choice.passes_from}: {commands}"
     if choice.release:
         yield f"  MLIR {choice.release}, since the report names that major release"
-    for version in also.releases:
-        yield f"  MLIR {version}, to check too, since the report names that major release"
+    if also.releases:
+        yield f"  MLIR {listed(also.releases)}, to check too"
     for passes in also.passes:
         yield f"  these passes, to check too: {printable(passes)}"
     for piece in also.programs:

@@ -109,7 +109,7 @@ def _read_mail(text: str) -> Report:
             passages += [Passage(name, is_code=False), Passage(_content(part), is_code=True)]
         elif re.search("^image/|signature|vcard", kind):
             continue
-        elif kind.startswith("text/") and not name:
+        elif (kind.startswith("text/") and not name) or name.endswith((".patch", ".diff")):
             passages += _passages(_content(part))
         else:
             others.append(name or f"a part of the type {kind}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from kit.backends.mlir import pipeline, releases
+from kit.backends.mlir import pipeline
 from kit.backends.mlir.pipeline import Pipeline
 from kit.errors import KitError
 from kit.extract import release
@@ -47,7 +47,7 @@ def find(report: Report, found: Sequence[Piece], choice: Choice, wishes: Wishes)
     modules = [x for x in modules if not is_printed(x, choice)]
     if wishes.program or not choice.passes:
         modules = []
-    versions = [x for x in release.named_in(report) if x != (choice.release or releases.DEFAULT)]
+    versions = release.others(report, choice.release)
     return Others(tuple(passes[:_MOST]), tuple(modules[:_MOST]), tuple(versions))
 
 

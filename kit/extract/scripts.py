@@ -30,15 +30,19 @@ def with_imported_files(pieces: Sequence[Piece]) -> list[Piece]:
 
     names = [file_name(piece) for piece in python]
 
-    def is_imported(piece: Piece) -> bool:
+    def importers(piece: Piece) -> list[Piece]:
         name = file_name(piece).removesuffix(".py")
         # A block that is called onnx.py quotes a part of TVM, and `import onnx` does not mean it.
         if not name or names.count(f"{name}.py") > 1 or name in KNOWN_PACKAGES:
-            return False
+            return []
         statement = re.compile(rf"(?m)^\s*(?:from|import) +{name}\b(?!\.)")
-        return any(statement.search(other.text) for other in python if other is not piece)
+        return [x for x in python if x is not piece and statement.search(x.text)]
 
-    return [replace(x, kind=Kind.IMPORTED) if x in python and is_imported(x) else x for x in pieces]
+    # A file with a `__main__` block may be the very script that shows the bug.
+    imported = [x for x in python if importers(x) and "__main__" not in x.text]
+    kinds = {x.number: Kind.PYTHON for each in imported for x in importers(each)}
+    kinds |= {x.number: Kind.IMPORTED for x in imported}
+    return [replace(x, kind=kinds.get(x.number, x.kind)) for x in pieces]
 
 
 def file_name(piece: Piece) -> str:

@@ -70,7 +70,7 @@ def extract(tmp_path, monkeypatch, capsys):
             return capsys.readouterr().err
         files = {path.name: path.read_text() for path in (tmp_path / "case").iterdir()}
         settings = tomllib.loads(files.pop("case.toml"))
-        keys = ("passes", "other_passes", "unjudged", "release", "other_releases")
+        keys = ("passes", "other_passes", "unjudged", "release")
         return files | {key: settings[key] for key in keys if key in settings}
 
     return run
@@ -651,13 +651,11 @@ def test_the_release_that_a_report_names_is_taken(command, words, release, extra
     assert case.get("release") == release
 
 
-def test_a_named_release_is_checked_whatever_the_prose_says(extract):
+def test_each_release_is_checked_whatever_the_prose_says(extract):
     program = (TESTS / "programs/reports/freed_in_20.mlir").read_text()
     command = program.partition("\n")[0].removeprefix("// RUN: ").replace("%s", "a.mlir")
-    case = extract(
-        fenced(program.partition("\n")[2]) + fenced(command) + "With no pass it is fine."
-    )
-    assert case["other_releases"] == ["20.1.8"]
+    report = fenced(program.partition("\n")[2]) + fenced(command.replace("-opt-20", "-opt"))
+    assert "release" not in extract(f"{report}I use release/20.x.")
     report = kit.check("case")
     assert (report.verdict, report.cause) == ("miscompiled", "use-after-free")
 

@@ -625,6 +625,12 @@ def test_a_command_names_its_release(comment, given, wanted, tmp_path):
     assert [each.release for each in experiments.split(experiment)] == wanted
 
 
+def test_a_comment_beside_run_lines_chooses_no_release(tmp_path):
+    path = tmp_path / "test.mlir"
+    path.write_text(f"// mlir-opt-20 got this right.\n// RUN: circt-opt %s --cse\n{MAIN}")
+    assert [each.release for each in experiments.split(kit.load(str(path)))] == [None]
+
+
 def test_a_lit_test_is_run_on_the_release_that_it_calls():
     assert kit.check(TESTS / "programs/reports/freed_in_20.mlir").cause == "use-after-free"
 

@@ -658,6 +658,8 @@ def test_a_function_of_the_script_does_not_keep_an_old_method_from_its_new_name(
         ("onnx_two_levels", {"candidate": 1}, "right"),
         ("fuzzer_printed", {"candidate": 2}, "miscompiled"),
         ("prints_mismatch", {}, "undecided"),
+        ("exported_by_colab", {}, "miscompiled"),
+        ("exported_timed_cell", {}, "miscompiled"),
         ("bind_weights", {}, "right"),
         ("pipeline_class", {}, "right"),
         ("lowered_first", {"candidate": 2}, "miscompiled"),
@@ -673,9 +675,10 @@ def test_a_script_in_the_style_of_a_report(name, settings, verdict):
     [
         ("(got == a).all()", "undecided"),
         ("np.all(got == a)", "undecided"),
-        ("np.abs(got - a).max() < 0.5", "undecided"),
+        ("np.abs(got - a).max() < 1e-5", "undecided"),
         ("(got == a + 1).all()", "right"),
         ("(got < 0).all()", "right"),
+        ("'done')\nif np.all(got == 0):\n    print('all zero'", "right"),
     ],
 )
 def test_a_comparison_that_is_only_printed_is_a_check(comparison, verdict, tmp_path):

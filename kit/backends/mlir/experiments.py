@@ -37,7 +37,6 @@ _COMMENTED_COMMAND = re.compile(
     r"(?m)^[ \t]*//.*?(?<![\w-])(\w+-opt[-\d.]* (?:[^`\n]* )?--?[a-z][^`\n]*)"
 )
 _COMMENTED_FLAG = re.compile(r"(?m)^[ \t]*//.*?(?<![\w/.=-])(--[a-z][\w-]+|-[a-z]+-[\w-]+)")
-_DRIVER = re.compile(r"\b(?:llvm-(\d\d)/bin/)?mlir-opt(?:-(\d\d))?\b")  # with its major release
 # A command goes on after a backslash, a bracket or a comma, and before a flag, a pipe or a bracket.
 _WRAPPED_COMMENT = re.compile(r"(?:\\|(?<=[(,]))\n[ \t]*//|\n[ \t]*//(?=[ \t]*(?:--?[a-z]|[|)]))")
 
@@ -155,13 +154,23 @@ def split(experiment: Experiment) -> list[Experiment]:
 
 
 def _on_named_releases(experiment: Experiment) -> list[Experiment]:
-    """Returns an experiment for each release that a command calls, as `mlir-opt-20` does."""
-    commands = experiment.script.text if experiment.passes is None else experiment.passes
-    numbers = {in_path or in_name for in_path, in_name in _DRIVER.findall(commands)}
-    named = releases.of_major_numbers(numbers)
+    """Returns an experiment for each release that the commands name, as `mlir-opt-20` does.
+
+    In a file with no RUN line, any comment may name one.
+    """
+    text = experiment.script.text
+    if experiment.passes is not None:
+        commands = experiment.passes
+    elif lit.is_test(text):
+        commands = "\n".join(re.findall(r"(?:RUN|DEFINE):.*", text))
+    else:
+        commands = "\n".join(re.findall(r"//.*", text))
+    named = releases.of_major_numbers(releases.major_numbers(commands))
     if experiment.release or named in ([], [releases.DEFAULT]):
         return [experiment]
-    if len(numbers) > len(named) and releases.DEFAULT not in named:  # a plain mlir-opt beside it
+    drivers = [word for word in commands.split() if re.search(r"^[^-].*-opt\b", word)]
+    all_are_numbered = drivers and all(map(releases.major_numbers, drivers))
+    if not all_are_numbered and releases.DEFAULT not in named:
         named.append(releases.DEFAULT)
     each = [replace(experiment, release=release) for release in named]
     return each if len(each) == 1 else [diffs.labelled(x, [f"on {x.release}"]) for x in each]

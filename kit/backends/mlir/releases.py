@@ -17,6 +17,8 @@ KNOWN = ("19.1.7", *RELEASES)  # what a bare major number can stand for
 
 _RUNNERS = ("mlir-runner", "mlir-cpu-runner")  # renamed in 20
 _LIBRARIES = ("mlir_runner_utils", "mlir_c_runner_utils")
+# As in `mlir-opt-20`, `/usr/lib/llvm-20`, `llvmorg-20.1.8` or "LLVM version 20.1.8".
+_MAJOR_NUMBER = re.compile(r"(?i)\b(?:mlir-opt|llvm(?:org)?|mlir)(?:-| | version:? )(\d\d)\b")
 _FULL_NUMBER = re.compile(r"\d+\.\d+\.\d+")
 
 
@@ -46,6 +48,11 @@ def installed() -> list[str]:
     """Returns the releases in the cache, oldest first."""
     names = (folder.name.removeprefix("mlir-") for folder in cache_folder().glob("mlir-*"))
     return sorted(filter(_FULL_NUMBER.fullmatch, names), key=_version_key)
+
+
+def major_numbers(text: str) -> set[str]:
+    """Returns the major numbers of the releases that a text names."""
+    return set(_MAJOR_NUMBER.findall(text))
 
 
 def of_major_numbers(numbers: Collection[str]) -> list[str]:
