@@ -1,6 +1,6 @@
 """Finds the indices and the scalar values at which a program may behave differently."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from math import prod
 
@@ -14,9 +14,9 @@ from kit.checker.inputs.scalars import Role
 from kit.model.baseline import Baseline, Setup
 from kit.model.budget import LONGEST_TRACE
 from kit.model.variant import InputHints
-from kit.nest import data_use, extents, opaque, paths
+from kit.nest import branches, data_use, extents, opaque, paths
 from kit.nest.intervals import accesses, with_scalars
-from kit.nest.language import Unsupported
+from kit.nest.language import Body, Unsupported
 
 _MOST_TILES = 4
 _LONGEST_UNROLLING = 64
@@ -52,6 +52,15 @@ def _paths(baseline: Baseline, program: Build, source: Callable[[], Build]) -> I
             yield tuple((name, size) for name in lengths)
         yield from paths.find(program.outline(), names)
         yield from paths.find(before, names)
+        yield from _for_branches(program.outline(), lengths)
+
+
+def _for_branches(outline: Body, lengths: Sequence[str]) -> Iterator[paths.Path]:
+    """Yields values for some scalar lengths, for each outcome of the tests of them."""
+    markers = dict(zip(lengths, branches.MARKERS, strict=False))
+    marked = with_scalars(outline, markers)
+    for values in branches.find([marked], list(markers.values()), tiles=()):
+        yield tuple((name, values[marker]) for name, marker in markers.items())
 
 
 def _edges(baseline: Baseline, program: Build, source: Callable[[], Build]) -> tuple[int, ...]:

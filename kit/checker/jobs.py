@@ -86,17 +86,17 @@ class ScreenSizes(Job[LongRuns]):
 
 
 @dataclass(frozen=True)
-class FindBranches(Job[tuple[Variant, ...]]):
+class FindBranches(Job[list[Variant]]):
     """Chooses sizes for each outcome of the tests that a program makes on its sizes."""
 
     steps: Steps
     marked: Variant  # sizes that can be recognised in the program
     tiles: frozenset[int]
 
-    def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[tuple[Variant, ...]]:
-        from kit.checker import branches
+    def run(self, experiment: Experiment, baseline: Baseline) -> Iterator[list[Variant]]:
+        from kit.checker.size_hints import for_branches
 
-        yield tuple(branches.find(experiment, baseline.setup, self.steps, self.marked, self.tiles))
+        yield for_branches(experiment, baseline.setup, self.steps, self.marked, self.tiles)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from kit.model.budget import Budget
 from kit.model.comparison import Comparison, any_wrong
 from kit.model.evidence import Ran, Traced
 from kit.model.program import Run, Steps
-from kit.nest import data_use, thresholds, widening
+from kit.nest import data_use, rounding, thresholds, widening
 from kit.nest.language import Array, Body, Kernel, Unsupported
 from kit.nest.threads import few_blocks, has_kernel
 from kit.sandbox.messages import heartbeat
@@ -165,6 +165,8 @@ class Judge:
             outputs = open_cells.without_lost_range(outputs, input_set, self._standard64)
         if not input_set.has_nan and not self.setup.plan.keeps_to_ieee:
             outputs = open_cells.without_signs_of_zeros(outputs, input_set, self._standard64)
+        if input_set.has_nan:
+            outputs = open_cells.without_signs_of_nans(outputs, input_set, self._standard)
         if input_set.has_nan and candidate and not self.setup.plan.keeps_to_ieee:
             outputs = open_cells.without_cancelled_infinities(
                 outputs, input_set, self._standard64, candidate, self._lacks_a_test
@@ -259,7 +261,8 @@ class Judge:
             rounds = any(map(widening.still_rounds, self._outlines))
             policy = replace(policy, keeps_types=before == after, standard_rounds=rounds)
             policy = replace(policy, moves_a_tie=thresholds.moves_a_tie(*self._outlines))
-            policy = replace(policy, standard_is_exact=exact.never_rounds(self._outlines[0]))
+            in_source, in_stage = map(rounding.has_rounded_choice, self._outlines)
+            policy = replace(policy, standard_may_tip=in_source, candidate_may_tip=in_stage)
         if coarsest := self.setup.plan.coarsest_float(self.steps):
             policy = replace(check.ALGEBRA_ONLY, coarsest=coarsest)
         self._checks[candidate, standard] = FloatCheck(held_to, candidate, policy)

@@ -97,6 +97,22 @@ def without_signs_of_zeros(
     return outputs | {name: outputs[name].excusing(mask) for name, mask in cells.items()}
 
 
+def without_signs_of_nans(
+    outputs: Comparisons, input_set: InputSet, source: Evaluator
+) -> Comparisons:
+    """Excuses the cells that depend on the sign of a NaN, which arithmetic may change."""
+    flipped = {
+        name: np.where(np.isnan(values), -values, values) if is_float(values) else values
+        for name, values in input_set.arrays.items()
+    }
+    result = dict(outputs)
+    for name, values in (source.evaluate(flipped) or {}).items():
+        output = outputs.get(name)
+        if output and output.wrong and values.shape == output.expected.shape == output.got.shape:
+            result[name] = output.excusing(output.differs & agree(values, output.got))
+    return result
+
+
 def _unless_asked_for(
     cells: dict[str, Array], arrays: Arrays, copy: Float64Copy
 ) -> dict[str, Array]:

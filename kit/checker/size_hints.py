@@ -1,13 +1,17 @@
 """Finds the values of its symbolic sizes at which a program may behave differently."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from kit.backends.base import Build, Unrunnable
-from kit.checker import numbers
+from kit.backends.base import Build, Refused, Unrunnable
+from kit.checker import numbers, sizes
+from kit.checker.setup import Planner, build, source_with_loops
+from kit.errors import KitError
 from kit.model.baseline import Setup
-from kit.model.variant import SizeHints
-from kit.nest import index_use
+from kit.model.experiment import Experiment
+from kit.model.program import Steps
+from kit.model.variant import SizeHints, Variant
+from kit.nest import branches, index_use
 from kit.nest.language import Unsupported
 
 # With this many terms, an operator that keeps its sum in float16 has lost about half of it.
@@ -32,5 +36,24 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
     tests_sizes = False
     with suppress(Unsupported, Unrunnable):
         outlines = source().outline(), program.outline()
-        tests_sizes = any(any(index_use.tests_of_sizes(outline)) for outline in outlines)
+        tests_sizes = branches.has_tests(outlines, sizes.current(setup).values())
     return SizeHints(frozenset(tiles), frozenset(limits), tests_sizes)
+
+
+def for_branches(
+    experiment: Experiment, first: Setup, steps: Steps, marked: Variant, tiles: Collection[int]
+) -> list[Variant]:
+    """Returns sizes for each outcome of the tests that the source or the result makes on them.
+
+    `marked` gives each size a marker. Sizes that must be equal share one.
+    """
+    try:
+        setup, _ = Planner(experiment, first, marked).setup({})
+        outlines = source_with_loops(setup).outline(), build(setup, steps).outline()
+    except (KitError, Refused, Unrunnable, Unsupported, MemoryError):
+        return []
+    markers = list(dict.fromkeys(marker for _, marker in marked.sizes))
+    return [
+        Variant(tuple((name, values[marker]) for name, marker in marked.sizes))
+        for values in branches.find(outlines, markers, tiles)
+    ]

@@ -6,19 +6,19 @@ from math import inf, prod
 
 from kit.model.baseline import Setup
 from kit.model.variant import Sizes
+from kit.nest.branches import MARKERS
 
 Groups = Sequence[Sequence[str]]  # the names in one group must be equal
 ROUND = (16, 48)  # for a source that needs a multiple of its tile, or room for its window
 _PRIMES = (5, 7, 3, 11, 13, 17, 19, 23)
-_MARKERS = (41, 43, 47, 53, 59, 61, 67, 71)  # which a program hardly has as constants
 _PAST_A_BYTE = 263  # a prime, and too large for an index of 8 bits
 _MOST_TILES = 4
 _LARGEST_SHARED_TILE = {1: 4096, 2: 256, 3: 128}  # by the number of groups; for more it is 32
 _LARGEST_SQUARE = 300
 _LARGEST_GRID = 1 << 18
-LARGEST_TILE = 4096
+_LARGEST_TILE = 4096
 _LARGEST_CHUNK = 1 << 17  # a larger tile, which only one size at a time goes past
-LARGEST_THRESHOLD = 1 << 22  # a size from which a program may take a path of its own
+_LARGEST_THRESHOLD = 1 << 22  # a size from which a program may take a path of its own
 _MOST_GROUPS = 8  # that are made 1, or large, one at a time
 _MOST_PAIRED = 6  # groups, of which each two are once large together
 _MOST_LIMITS = 8
@@ -45,7 +45,7 @@ def unequal(names: Sequence[str]) -> Sizes:
 
 def markers(groups: Groups) -> Sizes:
     """Returns values by which the sizes can be recognised among a program's constants."""
-    return _assigned(groups, _MARKERS)
+    return _assigned(groups, MARKERS)
 
 
 def multiples(names: Sequence[str]) -> Iterator[Sizes]:
@@ -87,7 +87,7 @@ def candidates(
     yield _assigned(groups, [2])
     yield small
     yield _assigned(groups[::-1], _PRIMES if groups[1:] else _PRIMES[1:])
-    chosen = sorted(tile for tile in tiles if 1 < tile <= LARGEST_TILE)[-_MOST_TILES:]
+    chosen = sorted(tile for tile in tiles if 1 < tile <= _LARGEST_TILE)[-_MOST_TILES:]
     # Every size at once goes past a small tile, and is then a multiple of one.
     small_tiles = [tile for tile in chosen if tile <= _LARGEST_SHARED_TILE.get(len(groups), 32)]
     for tile in small_tiles:
@@ -106,15 +106,15 @@ def candidates(
     # One size at a time is large, so that the program stays small.
     large = max([_PAST_A_BYTE, *(2 * tile + 3 for tile in chosen)])
     grid = prod(chosen[-2:])  # what a fixed number of blocks of threads covers
-    chunks = [tile for tile in tiles if LARGEST_TILE < tile <= _LARGEST_CHUNK]
-    thresholds = [tile for tile in tiles if _LARGEST_CHUNK < tile <= LARGEST_THRESHOLD]
+    chunks = [tile for tile in tiles if _LARGEST_TILE < tile <= _LARGEST_CHUNK]
+    thresholds = [tile for tile in tiles if _LARGEST_CHUNK < tile <= _LARGEST_THRESHOLD]
     small = _beside_a_large_one(groups)
     if chosen != small_tiles:  # two go past it together, as the two sequences of an attention do
         for first, second in combinations(groups[-_MOST_PAIRED:], 2):
             yield small | dict.fromkeys([*first, *second], chosen[-1] + 3)
     for group in groups[:_MOST_GROUPS]:
         for value in singled_out:
-            if value <= LARGEST_TILE:
+            if value <= _LARGEST_TILE:
                 yield small | dict.fromkeys(group, value)
             if small_tiles and value < small_tiles[-1]:  # it may be a remainder
                 yield small | dict.fromkeys(group, small_tiles[-1] + value)
@@ -140,7 +140,7 @@ def between_limits(groups: Groups, limits: Collection[int], tried: Sequence[Size
 
     So each branch of a ladder such as `n <= 32`, `n <= 64`, … is taken once.
     """
-    chosen = sorted(x for x in limits if 1 < x <= LARGEST_THRESHOLD)[-_MOST_LIMITS:]
+    chosen = sorted(x for x in limits if 1 < x <= _LARGEST_THRESHOLD)[-_MOST_LIMITS:]
     found = []
     for low, high in pairwise([*chosen, inf]):
         value = int(min(low + 3, high))  # which leaves a few cells past the limit

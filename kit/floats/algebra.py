@@ -159,6 +159,8 @@ class AlgebraCheck:
         margin = 2 if sum(copy.constants[each].size for each in own) > 1 else 1
         # A constant such as 0.5 is hardly the result of a rounding, so it excuses no jump.
         may_tip = not all(is_short(copy.constants[each]) for each in own)
+        # Nor does any, if the standard decides exactly what the candidate leaves to rounding.
+        may_tip &= inquiry.policy.standard_may_tip or not inquiry.policy.candidate_may_tip
         moves = {}
         for name, move in largest_moves(outputs, draws).items():
             # Where a whole output cancels, its own scale is only noise.

@@ -57,12 +57,12 @@ def _ruling(inquiry: Inquiry) -> Ruling:
 
 
 def _inexcusable_jumps(inquiry: Inquiry, cells: Masks) -> Masks:
-    """Returns the cells that show another choice, if the standard's is not left to rounding."""
+    """Returns the cells that show another choice than one which the standard makes exactly."""
     policy = inquiry.policy
-    if policy.standard_is_exact:
-        whole = {k: mask for k, mask in cells.items() if not is_float(inquiry.expected[k])}
-        return _jumps(inquiry, cells) | whole
-    return _jumps(inquiry, cells) if policy.moves_a_tie and policy.keeps_types else {}
+    found = _jumps(inquiry, cells) if policy.moves_a_tie and policy.keeps_types else {}
+    if not policy.standard_may_tip:  # so its integers are exact
+        found |= {name: x for name, x in cells.items() if not is_float(inquiry.expected[name])}
+    return found
 
 
 def _jumps(inquiry: Inquiry, cells: Masks) -> Masks:

@@ -6,10 +6,9 @@ Sums and products of small whole numbers are exact in float32, in any order.
 import numpy as np
 
 from kit.floats.records import Difference
-from kit.nest import data_use, opaque
+from kit.nest import data_use
 from kit.nest import language as n
 from kit.nest.build import TESTS
-from kit.nest.dataflow import CLAMPS
 
 _KEEP_WHOLE = {
     *TESTS,
@@ -25,27 +24,8 @@ _KEEP_WHOLE = {
     "if",
     "cast",
 }
-_EXACT = {
-    *CLAMPS, "select", "if", "neg", "abs", "fabs", "copysign", "bitcast", "either", "poison",
-    "floor", "ceil", "trunc", "round", "nearbyint", "roundeven",
-}  # fmt: skip
 _LARGEST_INPUT = 9
 _LARGEST_EXACT = 1 << 24
-
-
-def never_rounds(outline: n.Body) -> bool:
-    """Whether a program only copies, compares and selects its floats, or makes them whole."""
-    operations = (node for node in n.walk(outline) if isinstance(node, n.Op))
-    return not any(opaque.operations(outline)) and all(map(_is_exact, operations))
-
-
-def _is_exact(operation: n.Op) -> bool:
-    if not operation.dtype.startswith("float"):
-        return True
-    if operation.name == "cast":
-        (operand,) = operation.args
-        return isinstance(operand, n.Const) or n.bits(operand.dtype) < n.bits(operation.dtype)
-    return operation.name in _EXACT
 
 
 def keeps_whole_numbers(nest: n.Body) -> bool:

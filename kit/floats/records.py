@@ -24,7 +24,9 @@ class Policy:
     excuses_overflow: bool = True  # on inputs that leave the standard little room itself
     keeps_types: bool = True  # the candidate computes in the same float types as the standard
     moves_a_tie: bool = False  # it has `x > c` in the place of the standard's `x >= c`, say
-    standard_is_exact: bool = False  # it rounds no float, so no rounding can tip its choices
+    # Whether the standard, or the candidate, may compare a rounded float or make one whole.
+    standard_may_tip: bool = True
+    candidate_may_tip: bool = True
     coarsest: str = "float64"  # a type in which any float may be computed, whatever its own
 
 

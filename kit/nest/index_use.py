@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kit.nest import language as n
-from kit.nest.build import TESTS
-from kit.nest.dataflow import CHOICES, in_promises, involves_data, loaded
+from kit.nest.dataflow import CHOICES, involves_data, loaded
 from kit.nest.intervals import Ranges, definitions
 
 _LONG_SHIFTS = range(16, 32)  # a shorter one counts as a tile
@@ -49,15 +48,6 @@ def limits(nest: n.Body) -> set[int]:
     found = _magnitudes(nest, [side for test in on_indices(nest, CHOICES) for side in test.args])
     shifts = _constants(nest, [shift.args[1] for shift in on_indices(nest, ["shr"])])
     return found | {1 << bits for bits in shifts if bits in _LONG_SHIFTS}
-
-
-def tests_of_sizes(nest: n.Body) -> Iterator[n.Op]:
-    """Yields the tests that involve no loop index and no data, other than assertions."""
-    ranges = Ranges(definitions(nest), known={})
-    asserted = in_promises(nest)
-    for test in on_indices(nest, TESTS):
-        if test not in asserted and all(low == high for low, high in map(ranges.of, test.args)):
-            yield test
 
 
 def offsets(nest: n.Body) -> set[int]:

@@ -80,6 +80,8 @@ def _apply(name: str, args: Sequence[Interval]) -> Interval:
             return (a % c, b % c) if finite and a // c == b // c else (0, c - 1)
         case "and" if min(a, c) >= 0:
             return (int(a) & int(c),) * 2 if a == b and c == d else (0, min(b, d))
+        case "or" | "xor" if finite and a == b and c == d:
+            return (int(a) | int(c) if name == "or" else int(a) ^ int(c),) * 2
         case "lt" | "le" | "gt" | "ge" | "eq" | "ne":
             return _test(name, a - d, b - c)
     return ANY

@@ -39,7 +39,9 @@ def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int
     runs = (result for result, _took in _timed_runs(module, plan, distinct, level))
     if _has_new_state(module, plan):
         again = _timed_runs(module, plan, distinct, level, twice=True)
-        runs = (replace(x, second_call=second) for x, (second, _) in zip(runs, again, strict=True))
+        # The first call's values may not suit the program, so a death proves nothing.
+        later = (None if second.died else second for second, _ in again)
+        runs = (replace(x, second_call=second) for x, second in zip(runs, later, strict=True))
     for result in runs:
         for _ in range(len(sets) // len(distinct)):
             yield result
@@ -70,7 +72,7 @@ def _timed_runs(
 ) -> Iterator[tuple[Run, float]]:
     """Yields the run of each set, and the seconds that its call of the entry function took.
 
-    With `twice`, that call is the second in its process.
+    With `twice`, that call is the second in its process, and the first has other values.
     """
     with ExitStack() as stack:
 
@@ -81,7 +83,7 @@ def _timed_runs(
             return file
 
         files = [file_of(arrays) for arrays in sets]
-        earlier = [file_of(arrays).fileno() if twice else 0 for arrays in sets]
+        earlier = [file_of(_other_values(arrays)).fileno() if twice else 0 for arrays in sets]
         pairs = [(first, file.fileno()) for first, file in zip(earlier, files, strict=True)]
         outcome = _call_runner(module, plan, pairs, level)
         printed = iter(outcome.text.encode("latin-1").split(harness.END_OF_SET))
@@ -95,6 +97,12 @@ def _timed_runs(
                 contents, harness.BEGAN_AT
             )
             yield result, took / 1e9
+
+
+def _other_values(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Returns the arrays with larger floats, which a maximum or a cache would remember."""
+    with np.errstate(all="ignore"):
+        return {k: np.asarray(4 * x + 1) if x.dtype.kind == "f" else x for k, x in arrays.items()}
 
 
 def _nanoseconds(contents: bytes, offset: int) -> int:
