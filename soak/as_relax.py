@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from soak.as_tvm import function_text, number_text, passes_text, shape_text, size_text
-from soak.language import INDEX, LONGEST_HALF_SUM, Const, Expr, Load, N, Program, Stage, Var
+from soak.language import INDEX, LONGEST_FLOAT16_SUM, Const, Expr, Load, N, Program, Stage, Var
 
 REAL_PASSES = """\
 def passes():
@@ -44,8 +44,8 @@ class _Tensor:
 def script(source: Program, versions: Mapping[str, Program]) -> str:
     """Returns a script with one pass for each version, which replaces the source by it."""
     # TVM gets a long float16 sum wrong, so such a source is right only up to a bound.
-    is_bounded = source.has_half_sum and not source.columns
-    attributes = {"tir_var_upper_bound": {"n": LONGEST_HALF_SUM}} if is_bounded else {}
+    is_bounded = source.has_float16_sum and not source.columns
+    attributes = {"tir_var_upper_bound": {"n": LONGEST_FLOAT16_SUM}} if is_bounded else {}
     parts = [_HEADER]
     for name, program in {"program": source, **versions}.items():
         parts.append(function_text(name, _lines(program, attributes)))

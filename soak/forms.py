@@ -61,7 +61,7 @@ class Subject:
         rows = random.choice([2, 3, 4, 8])
         columns = random.choice([9, 13, 16, 23, 31, 64, 67])
         # A long sum that is kept in float16 stalls, so it would be no right program to start from.
-        is_long = random.random() < 0.4 and not of_size(rows, columns).has_half_sum
+        is_long = random.random() < 0.4 and not of_size(rows, columns).has_float16_sum
         if self.form == "symbolic":
             return of_size(rows, None)
         if self.form == "large" and is_long:

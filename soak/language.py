@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 INDEX = "index"  # the type of a loop's variable, and of a size
-LONGEST_HALF_SUM = 67  # terms, which a sum in float16 adds up well enough
+LONGEST_FLOAT16_SUM = 67  # terms, which a sum in float16 adds up well enough
 COMPARISONS = ("gt", "ge", "lt", "eq")
 
 
@@ -87,7 +87,7 @@ class Program:
         return dict(self.inputs) | {stage.name: stage.shape for stage in self.stages}
 
     @property
-    def has_half_sum(self) -> bool:
+    def has_float16_sum(self) -> bool:
         """Whether it keeps a sum in float16. Such a sum stops growing if it is long."""
         return any(x.reducer == "add" and x.dtype == "float16" for x in self.stages)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soak.as_numpy import Array, Arrays, evaluate, length
-from soak.language import LONGEST_HALF_SUM, Const, Op, Program, is_float, walk
+from soak.language import LONGEST_FLOAT16_SUM, Const, Op, Program, is_float, walk
 from soak.mistakes import SKIPPED_SIXTEENTHS
 
 Draw = Callable[[tuple[int, ...]], Array]
@@ -34,7 +34,9 @@ def find_witness(
 
     If the mistake was `planted_in` a right rewrite, the version must differ from that rewrite too.
     """
-    symbolic = [x for x in _SYMBOLIC_COLUMNS if x <= LONGEST_HALF_SUM or not source.has_half_sum]
+    symbolic = [
+        x for x in _SYMBOLIC_COLUMNS if x <= LONGEST_FLOAT16_SUM or not source.has_float16_sum
+    ]
     for columns in [source.columns] if source.columns else symbolic:
         shapes = {
             name: tuple(length(size, columns) for size in shape) for name, shape in source.inputs

@@ -13,7 +13,7 @@ EXPECTED = "__kit_expected__"  # is called first in an `except` for a particular
 LEAVING = "__kit_leaving__"  # a context manager, inside each function and each `with`
 EXPECTING = "__kit_expecting__"  # takes its place inside a `with` that expects an error
 COMPLAINT = "__kit_complaint__"  # gets and returns the words with which a branch reports a failure
-COMPARED = "__kit_compared__"  # gets and returns the result of a test that two arrays agree
+COMPARED = "__kit_compared__"  # gets and returns the result of a printed check
 
 # A clause that names one of these does not expect a particular error. TVMError was a RuntimeError.
 _ANY_ERROR = {"BaseException", "Exception", "RuntimeError", "AssertionError"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from math import prod
 
 import numpy as np
@@ -19,6 +20,7 @@ from kit.nest.intervals import accesses, with_scalars
 from kit.nest.language import Body, Unsupported
 
 _MOST_TILES = 4
+_MOST_SOLVED = 8  # paths that come from the tests of all the scalars together
 _LONGEST_UNROLLING = 64
 _LONG_COUNTS = (2_051, 16_387, 131_075, 1_048_579, 8_388_611)  # of the turns of a loop
 
@@ -50,14 +52,15 @@ def _paths(baseline: Baseline, program: Build, source: Callable[[], Build]) -> I
         axes = sorted({size for each in setup.plan.parameters for size in each.shape})
         for size in axes[-2:] if lengths else ():
             yield tuple((name, size) for name in lengths)
+        solved = _for_branches(program.outline(), [x.name for x in integers]) if lengths else ()
+        yield from islice(solved, _MOST_SOLVED)
         yield from paths.find(program.outline(), names)
         yield from paths.find(before, names)
-        yield from _for_branches(program.outline(), lengths)
 
 
-def _for_branches(outline: Body, lengths: Sequence[str]) -> Iterator[paths.Path]:
-    """Yields values for some scalar lengths, for each outcome of the tests of them."""
-    markers = dict(zip(lengths, branches.MARKERS, strict=False))
+def _for_branches(outline: Body, names: Sequence[str]) -> Iterator[paths.Path]:
+    """Yields values for some integer scalars, for each outcome of the tests of them."""
+    markers = dict(zip(names, branches.MARKERS, strict=False))
     marked = with_scalars(outline, markers)
     for values in branches.find([marked], list(markers.values()), tiles=()):
         yield tuple((name, values[marker]) for name, marker in markers.items())

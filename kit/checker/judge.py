@@ -25,7 +25,7 @@ from kit.floats.evaluator import Evaluator, Float64Copy
 from kit.floats.records import Difference, Outcome, Ruling
 from kit.model.baseline import Baseline, Standard
 from kit.model.budget import Budget
-from kit.model.comparison import Comparison, any_wrong
+from kit.model.comparison import Comparison, any_wrong, is_float
 from kit.model.evidence import Ran, Traced
 from kit.model.program import Run, Steps
 from kit.nest import data_use, rounding, thresholds, widening
@@ -173,6 +173,9 @@ class Judge:
             )
         if not self.baseline.expectations.is_traced:
             outputs = open_cells.excused(outputs, input_set, self._standard, self.source)
+        if any(x.wrong and not is_float(x.expected) for x in outputs.values()) and self._outlines:
+            stored = rounding.floats_in_integers(self._outlines[0])
+            outputs = open_cells.without_rounding_in_bytes(outputs, stored)
         outputs = self._without_rounding(number, outputs, candidate)
         has_trace = self.baseline.expectations.is_traced or self.budget.explains_by_slice
         if candidate and not has_trace:
@@ -261,8 +264,9 @@ class Judge:
             rounds = any(map(widening.still_rounds, self._outlines))
             policy = replace(policy, keeps_types=before == after, standard_rounds=rounds)
             policy = replace(policy, moves_a_tie=thresholds.moves_a_tie(*self._outlines))
-            in_source, in_stage = map(rounding.has_rounded_choice, self._outlines)
-            policy = replace(policy, standard_may_tip=in_source, candidate_may_tip=in_stage)
+            names = self.baseline.expectations.outputs
+            stable, still = (frozenset(rounding.stable_outputs(x, names)) for x in self._outlines)
+            policy = replace(policy, stable=stable, no_longer_stable=stable - still)
         if coarsest := self.setup.plan.coarsest_float(self.steps):
             policy = replace(check.ALGEBRA_ONLY, coarsest=coarsest)
         self._checks[candidate, standard] = FloatCheck(held_to, candidate, policy)

@@ -4,7 +4,7 @@ The tracer flags most such cells as it goes. Here a program is run on changed in
 types, to see whether a cell rests on something that is left open.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -110,6 +110,26 @@ def without_signs_of_nans(
         output = outputs.get(name)
         if output and output.wrong and values.shape == output.expected.shape == output.got.shape:
             result[name] = output.excusing(output.differs & agree(values, output.got))
+    return result
+
+
+def without_rounding_in_bytes(outputs: Comparisons, stored: Mapping[str, str]) -> Comparisons:
+    """Excuses the integers that hold floats, where those floats differ only by rounding.
+
+    `stored` has the type of the floats in each such output.
+    """
+    result = dict(outputs)
+    for name, dtype in stored.items():
+        output, width = outputs.get(name), np.dtype(dtype).itemsize
+        if not output or output.shapes or output.expected.nbytes % width:
+            continue
+        expected, got = (x.ravel().view(dtype) for x in (output.expected, output.got))
+        # A small integer looks like a subnormal float.
+        are_subnormal = np.maximum(abs(expected), abs(got)) < np.finfo(dtype).tiny
+        is_close = ~are_subnormal & agree(expected, got, rough_tolerance(expected))
+        by_cell = np.repeat(is_close, width).reshape(output.differs.size, -1).all(axis=1)
+        cells = output.differs & by_cell.reshape(output.differs.shape)
+        result[name] = output.excusing(cells, Strictness.CLOSE)
     return result
 
 

@@ -7,10 +7,13 @@ values in this way, and long_runs.py longer sizes.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+
+import numpy as np
 
 from kit.backends.base import Build, Executable, Unrunnable
 from kit.checker import worker
+from kit.checker.addresses import AddressTracer
 from kit.checker.evaluators import ReferenceEvaluator, TraceEvaluator, runs_apart
 from kit.checker.inputs import scalars
 from kit.checker.inputs.kinds import Range
@@ -24,6 +27,7 @@ from kit.model.program import Run, Steps
 from kit.nest import opaque
 from kit.nest.language import Array, Unsupported
 from kit.sandbox.messages import heartbeat
+from kit.trace.record import Event
 
 Tolerance = Callable[[Array], Array]  # how far each of some expected values may be off
 _WIDEST_INDEX = 2**31  # integers that spanned more than this in the baseline are no indices
@@ -54,6 +58,8 @@ class QuickCheck:
     ) -> None:
         self.setup = setup = baseline.setup
         source, program = source_with_loops(setup), build(setup, steps)
+        self._source = source
+        self._is_safe: dict[object, bool] = {}  # by the lengths and offsets
         self.roles = _roles(baseline, source)
         self.limits = _integer_limits(baseline.expectations)
         if traces:
@@ -76,8 +82,9 @@ class QuickCheck:
         sets = [
             replace(each, limits=self.limits).arrays(self.setup, self.roles) for each in recipes
         ]
-        before = self._source_runs(sets)
-        usable = [k for k, run in enumerate(before) if not run.died and not run.overrun]
+        safe = [k for k, arrays in enumerate(sets) if self._stays_inside(arrays)]
+        before = dict(zip(safe, self._source_runs([sets[k] for k in safe]), strict=True))
+        usable = [k for k, run in before.items() if not run.died and not run.overrun]
         after = self._compiled_runs([sets[k] for k in usable])
         for position, new in zip(usable, after, strict=True):
             heartbeat()
@@ -90,6 +97,24 @@ class QuickCheck:
                 input_set = recipe.input_set(inputs, self.setup.generated)
                 has_failed |= bool(self._runtimes.check(input_set, self.setup).nodes.first)
             yield Outcome(recipe, inputs, pairs, has_failed)
+
+    def _stays_inside(self, arrays: Arrays) -> bool:
+        """Whether the source keeps within its buffers, with the lengths and offsets of a set.
+
+        A run far outside them may damage its process so that it hangs.
+        """
+        names = (name for name, role in self.roles.items() if role != scalars.Role.DATA)
+        key = tuple(np.asarray(arrays[name]).tobytes() for name in names)
+        if not key:
+            return True
+        if key not in self._is_safe:
+            faults = self._addresses.trace(arrays).faults if self._addresses else ()
+            self._is_safe[key] = all(fault.event != Event.OUTSIDE for fault in faults)
+        return self._is_safe[key]
+
+    @cached_property
+    def _addresses(self) -> AddressTracer | None:
+        return AddressTracer.of(self._source.outline, self.setup, is_source=True)
 
 
 def _roles(baseline: Baseline, source: Build) -> dict[str, scalars.Role]:

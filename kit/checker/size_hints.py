@@ -1,5 +1,6 @@
 """Finds the values of its symbolic sizes at which a program may behave differently."""
 
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -27,7 +28,7 @@ def find_size_hints(setup: Setup, program: Build, source: Callable[[], Build]) -
         return SizeHints()
     tiles = numbers.tiles(setup, program, source)
     limits = set()
-    if setup.plan.is_graph and "float16" in program.text():
+    if setup.plan.is_graph and re.search(r"\bfloat16", program.text()):
         limits.add(_STALLED_SUM)
     if not setup.budget.reads_outlines:
         return SizeHints(frozenset(tiles), frozenset(limits))

@@ -43,9 +43,17 @@ def unequal(names: Sequence[str]) -> Sizes:
     return _assigned([[name] for name in names], _PRIMES)
 
 
-def markers(groups: Groups) -> Sizes:
-    """Returns values by which the sizes can be recognised among a program's constants."""
-    return _assigned(groups, MARKERS)
+def markers(groups: Groups, bounds: Mapping[str, tuple[int, int]]) -> Sizes:
+    """Returns values by which the sizes can be recognised among a program's constants.
+
+    Each group gets another one, within its declared bounds if that can be.
+    """
+    found: Sizes = {}
+    for group in groups:
+        unused = (dict.fromkeys(group, x) for x in MARKERS if x not in found.values())
+        allowed = (each for each in unused if within(each, bounds) == each)
+        found |= next(allowed, within(dict.fromkeys(group, MARKERS[0]), bounds))
+    return found
 
 
 def multiples(names: Sequence[str]) -> Iterator[Sizes]:

@@ -146,7 +146,7 @@ def _usual_sizes(first: Diagnosis, groups: Groups) -> list[Sizes]:
     if first.investigation.compiler.has_empty_arrays:
         wanted += sizes.empty(groups)
     if hints.tests_sizes:
-        marked = sizes.within(sizes.markers(groups), first.plan.size_bounds)
+        marked = sizes.markers(groups, first.plan.size_bounds)
         job = FindBranches(first.asked, Variant(tuple(marked.items())), tiles)
         wanted += [dict(each.sizes) for each in first.investigation.answer(job, [])]
     return wanted + sizes.between_limits(groups, hints.limits - values, tried=[now, *wanted])

@@ -32,6 +32,7 @@ def extract(path: str, out: str, wishes: Wishes) -> str:
         if all(piece.kind == Kind.OTHER for piece in found):
             raise KitError(f"{name} has no MLIR module and no TVM script") from None
         raise KitError("\n".join([f"{name}: {error}", *_listing(found)])) from None
+    found = scripts.only_imported_by(choice.program, found)
     suffix = ".py" if choice.is_python else ".mlir"
     also = others.find(report, found, choice, wishes)
     left_out = unjudged.left_out(choice, also, found)

@@ -20,9 +20,9 @@ def likeliest(report: Report) -> str | None:
 
 
 def others(report: Report, taken: str | None) -> list[str]:
-    """Returns the releases to check beside the one that is taken: the kit's own, and any named.
+    """Returns the kit's releases and any that the report names, except the one that is `taken`.
 
-    A report can name its release in many ways, or not at all.
+    All are checked, since the kit may miss which one the report means.
     """
     every = {*releases.RELEASES, *releases.of_major_numbers(_major_numbers(report))}
     return sorted(every - {taken or releases.DEFAULT})

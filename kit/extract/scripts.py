@@ -31,18 +31,33 @@ def with_imported_files(pieces: Sequence[Piece]) -> list[Piece]:
     names = [file_name(piece) for piece in python]
 
     def importers(piece: Piece) -> list[Piece]:
-        name = file_name(piece).removesuffix(".py")
-        # A block that is called onnx.py quotes a part of TVM, and `import onnx` does not mean it.
-        if not name or names.count(f"{name}.py") > 1 or name in KNOWN_PACKAGES:
-            return []
-        statement = re.compile(rf"(?m)^\s*(?:from|import) +{name}\b(?!\.)")
-        return [x for x in python if x is not piece and statement.search(x.text)]
+        is_unique = names.count(file_name(piece)) == 1
+        return [other for other in python if is_unique and _imports(other, piece)]
 
     # A file with a `__main__` block may be the very script that shows the bug.
     imported = [x for x in python if importers(x) and "__main__" not in x.text]
     kinds = {x.number: Kind.PYTHON for each in imported for x in importers(each)}
     kinds |= {x.number: Kind.IMPORTED for x in imported}
     return [replace(x, kind=kinds.get(x.number, x.kind)) for x in pieces]
+
+
+def only_imported_by(program: Sequence[Piece], pieces: Sequence[Piece]) -> list[Piece]:
+    """Returns the pieces, with the kind IMPORTED only for what the chosen program needs."""
+    files = [piece for piece in pieces if piece.kind == Kind.IMPORTED]
+    needed = list(program)
+    for importer in needed:  # which grows
+        needed += [file for file in files if file not in needed and _imports(importer, file)]
+    unused = [file for file in files if file not in needed]
+    return [replace(x, kind=Kind.PYTHON) if x in unused else x for x in pieces]
+
+
+def _imports(script: Piece, file: Piece) -> bool:
+    """True if a block imports another one, by the name that the report gives that."""
+    name = file_name(file).removesuffix(".py")
+    # A block that is called onnx.py quotes a part of TVM, and `import onnx` does not mean it.
+    if not name or name in KNOWN_PACKAGES or script is file:
+        return False
+    return bool(re.search(rf"(?m)^\s*(?:from|import) +{name}\b(?!\.)", script.text))
 
 
 def file_name(piece: Piece) -> str:

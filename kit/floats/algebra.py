@@ -159,14 +159,14 @@ class AlgebraCheck:
         margin = 2 if sum(copy.constants[each].size for each in own) > 1 else 1
         # A constant such as 0.5 is hardly the result of a rounding, so it excuses no jump.
         may_tip = not all(is_short(copy.constants[each]) for each in own)
-        # Nor does any, if the standard decides exactly what the candidate leaves to rounding.
-        may_tip &= inquiry.policy.standard_may_tip or not inquiry.policy.candidate_may_tip
         moves = {}
         for name, move in largest_moves(outputs, draws).items():
             # Where a whole output cancels, its own scale is only noise.
             noise = min(64 * inquiry.rounding(name), _CANCELLED) * inquiry.ordinary_size(name)
             is_smooth = move < _SMOOTH * scale(outputs[name]) + noise
-            moves[name] = np.where(may_tip | is_smooth, margin * move, 0)
+            # No constant excuses a jump if only the candidate leaves a choice to rounding.
+            may_jump = may_tip and name not in inquiry.policy.no_longer_stable
+            moves[name] = np.where(may_jump | is_smooth, margin * move, 0)
             for draw in filter(None, draws):  # 0 / 0 may become the ratio of two rounding errors
                 moves[name][np.isnan(draw[name]) != np.isnan(outputs[name])] = np.inf
         return moves

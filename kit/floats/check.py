@@ -57,12 +57,11 @@ def _ruling(inquiry: Inquiry) -> Ruling:
 
 
 def _inexcusable_jumps(inquiry: Inquiry, cells: Masks) -> Masks:
-    """Returns the cells that show another choice than one which the standard makes exactly."""
+    """Returns the cells that rounding cannot explain: at a moved tie, or of an exact integer."""
     policy = inquiry.policy
     found = _jumps(inquiry, cells) if policy.moves_a_tie and policy.keeps_types else {}
-    if not policy.standard_may_tip:  # so its integers are exact
-        found |= {name: x for name, x in cells.items() if not is_float(inquiry.expected[name])}
-    return found
+    exact = (name for name in cells.keys() & policy.stable if not is_float(inquiry.expected[name]))
+    return found | {name: cells[name] for name in exact}
 
 
 def _jumps(inquiry: Inquiry, cells: Masks) -> Masks:

@@ -24,9 +24,9 @@ class Policy:
     excuses_overflow: bool = True  # on inputs that leave the standard little room itself
     keeps_types: bool = True  # the candidate computes in the same float types as the standard
     moves_a_tie: bool = False  # it has `x > c` in the place of the standard's `x >= c`, say
-    # Whether the standard, or the candidate, may compare a rounded float or make one whole.
-    standard_may_tip: bool = True
-    candidate_may_tip: bool = True
+    # The standard's outputs that depend on no comparison of a rounded float; see nest/rounding.py.
+    stable: frozenset[str] = frozenset()
+    no_longer_stable: frozenset[str] = frozenset()  # those of them that do so in the candidate
     coarsest: str = "float64"  # a type in which any float may be computed, whatever its own
 
 

@@ -77,7 +77,7 @@ def is_exported(text: str) -> bool:
 
 
 def read_exported(path: Path, text: str) -> Script:
-    """Returns an exported notebook as a script. Its magics are treated as in the notebook.
+    """Returns an exported notebook as a script. Timed code is kept, and other magics are not.
 
     Jupyter turns each magic into a call. Colab comments a magic out, with all of its cell.
     """
@@ -153,7 +153,7 @@ def _is_python(source: str) -> bool:
 
 def _without_command(line: str) -> tuple[str, str]:
     """Returns plain Python for a line that IPython has rewritten, and the command that it had."""
-    call = re.fullmatch(r"(\s*)(.*?)get_ipython\(\)\.(\w+)\((.+)\)\n", line)
+    call = re.fullmatch(r"(\s*)([^#]*?= *|)get_ipython\(\)\.(\w+)\((.+)\)\n", line)
     if not call:
         return line, ""
     indent, assignment, method, arguments = call.groups()

@@ -7,17 +7,18 @@ the tests are then evaluated with other values in their place. The same serves f
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, permutations, product
-from typing import TypeGuard
+from math import isfinite
 
 from kit.nest import index_use
 from kit.nest import language as n
 from kit.nest.build import TESTS
 from kit.nest.dataflow import behind, in_promises
-from kit.nest.intervals import Interval, Ranges, definitions
+from kit.nest.intervals import ANY, Interval, Ranges, definitions
 
 Values = Mapping[int, int]  # a value for some sizes, by their markers
 Outcome = tuple[Interval, ...]  # of each test
-MARKERS = (41, 43, 47, 53, 59, 61, 67, 71)  # a program hardly has these as constants
+# A program hardly has these as constants. The small ones are for a size with an upper bound.
+MARKERS = (41, 43, 47, 53, 59, 61, 67, 71, 37, 29, 23, 19, 13, 11)
 _LARGE = 4096  # beside a larger size, the others stay small
 _LARGEST = 1 << 23
 _MOST_NUMBERS = 8  # of the tests of one size
@@ -33,8 +34,8 @@ class _Test:
     def __init__(self, test: n.Op, defined: dict[n.Var, n.Expr], markers: Collection[int]) -> None:
         self.test = test
         self.defined = defined
-        parts = behind(defined, test.args)
-        numbers = {abs(int(part.value)) for part in parts if _is_integer(part)}
+        constants = (part.value for part in behind(defined, test.args) if isinstance(part, n.Const))
+        numbers = {abs(int(value)) for value in constants if isfinite(value)}
         self.markers = numbers & set(markers)
         self.numbers = numbers - self.markers - {0}
 
@@ -50,14 +51,26 @@ class _Resized(Ranges):
         self.values = values
 
     def of(self, e: n.Expr) -> Interval:
-        if _is_integer(e) and e.value in self.values:
+        if isinstance(e, n.Const) and e.value in self.values:
             value = self.values[int(e.value)]
             return value, value
+        if e.dtype.startswith("float"):  # as in `float(m) / float(n) >= 16`
+            return self._of_float(e)
         return super().of(e)
 
-
-def _is_integer(node: object) -> TypeGuard[n.Const]:
-    return isinstance(node, n.Const) and "int" in node.dtype
+    def _of_float(self, e: n.Expr) -> Interval:
+        match e:
+            case n.Const(value):
+                return value, value
+            case n.Var() if e in self.defined:
+                return self.of(self.defined[e])
+            case n.Op("cast", (operand,)):
+                return self.of(operand)
+            case n.Op("mul" | "div" as name, (left, right)):
+                (a, b), (c, d) = self.of(left), self.of(right)
+                if a == b and c == d != 0:
+                    return (a * c if name == "mul" else a / c,) * 2
+        return ANY
 
 
 def has_tests(outlines: Sequence[n.Body], sizes: Collection[int]) -> bool:
@@ -98,7 +111,7 @@ def _tests_in(outline: n.Body, markers: Collection[int]) -> Iterator[_Test]:
     asserted = in_promises(outline)
     for test in index_use.on_indices(outline, TESTS):
         known = at_first_turn if test.name in ("eq", "ne") else defined
-        sides = map(Ranges(known, known={}).of, test.args)
+        sides = map(_Resized(known, values={}).of, test.args)
         if test not in asserted and all(low == high for low, high in sides):
             yield _Test(test, known, markers)
 
@@ -117,7 +130,11 @@ def _choices(marker: int, tests: Sequence[_Test], usual: Values, is_round: bool)
         base = 8 if is_round else 7
         found += [base, base * base]
         for number in _numbers(shared):
-            found += [base + number, base * number] if number <= _ALIGNED else [number + base]
+            found += (
+                [base + number, base * number + 3, base * number]
+                if number <= _ALIGNED
+                else [number + base]
+            )
             found.append(number + 1)  # as for `(m | n) & 15 == 0`
     # For `m == n and n >= 512`, m must take the values of n.
     for other in sorted({x for test in shared for x in test.markers} - {marker}):
@@ -140,7 +157,7 @@ def _numbers(tests: Sequence[_Test]) -> list[int]:
 
 
 def _near(numbers: Sequence[int], usual: int, is_round: bool) -> list[int]:
-    """Returns values on each side of the tests that some numbers may make, the best first."""
+    """Returns values on each side of any test that uses these constants, the best first."""
     pairs = [(large, small) for large, small in permutations(numbers, 2) if large > small]
     # `n * 4 <= 16384` changes at their quotient, and `n // 8 > 64` at their product.
     edges = [*numbers, *(a // b for a, b in pairs), *(a * b for a, b in pairs)]
@@ -157,11 +174,13 @@ def _one_for_each_outcome(
 ) -> list[Values]:
     """Returns the first choice of sizes that gives each outcome of the tests.
 
-    The outcomes that are least like the first come first, since a special path needs most tests to
-    hold. If there are too many, those in the middle are left out.
+    Outcomes that differ most from that of ordinary sizes come first, because a special path usually
+    flips many tests. If there are too many, those in the middle are left out.
     """
     found: dict[Outcome, Values] = {}
-    for chosen in islice(product(*choices), _MOST_TRIALS // len(tests)):
+    varied = max(1, sum(len(values) > 1 for values in choices))
+    longest = max(2, int(_MOST_TRIALS ** (1 / varied)))  # so all sizes lose their worst values
+    for chosen in islice(product(*(values[:longest] for values in choices)), _MOST_TRIALS):
         values = dict(zip(markers, chosen, strict=True))
         found.setdefault(_outcome(tests, values), values)
     first = next(iter(found), ())

@@ -286,7 +286,9 @@ class Codegen(Arithmetic):
         self.decide(self.union(*(x.state for x in shape)), _STEERS_LOOP, s)
         self.to_scratch(shape)
         latest, static = self.reserve("i64"), all(isinstance(x, n.Const) for x in s.shape)
-        last = self.emit(f"load i64, ptr {latest}") if static else "0"
+        # The runtime can renew the last block by itself, but it would not fill in a content.
+        is_renewable = static and s.content is None
+        last = self.emit(f"load i64, ptr {latest}") if is_renewable else "0"
         handle = self.call("i64", "kit.allocate", f"i64 {self.site('alloc', s)}", f"i64 {last}")
         self.lines.append(f"store i64 {handle}, ptr {latest}")
         self.assign(s.block, Value(handle, n.INDEX))

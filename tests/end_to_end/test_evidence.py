@@ -20,7 +20,9 @@ RIGHT = [
     "cramer_by_column.py",
     "distributed_before_relu.py",
     "energy_rfactor.py",
+    "floats_in_bytes.mlir",
     "glu_tanh_gradient.py",
+    "gpu_sum_into_bytes.py",
     "graph_half_softmax.py",
     "graph_merged_sums.py",
     "index_via_temp.py",
@@ -36,6 +38,7 @@ RIGHT = [
     "online_softmax.py",
     "radiation_fma.mlir",
     "ragged_tiles.py",
+    "random_beside_scratch.mlir",
     "reciprocal.py",
     "reference_int_mean.py",
     "reference_int_scale.py",
@@ -70,6 +73,7 @@ SLOW = {
     "affine_offset.mlir",
     "aligned_chunks.py",
     "allclose_rtol.py",
+    "arena_never_released.mlir",
     "argmax_slightly_off.py",
     "beta_zero_main_loop.py",
     "big_path.mlir",
@@ -84,6 +88,7 @@ SLOW = {
     "count_int16.py",
     "counted_overflow.mlir",
     "counted_steps.py",
+    "decode_beside_threshold.py",
     "deferred_modulo.mlir",
     "distributed_before_relu.py",
     "division_by_shift.py",
@@ -99,12 +104,14 @@ SLOW = {
     "first_turn_peeled.mlir",
     "fits_16_bits.mlir",
     "flag_bit.py",
+    "gpu_aspect_ratio.py",
     "gpu_capped_grid.py",
     "gpu_largest_difference.py",
     "gpu_long_path_negative.py",
     "gpu_nansum_length.py",
     "gpu_one_block.py",
     "gpu_or_aligned.py",
+    "gpu_sum_into_bytes.py",
     "gpu_three_conditions.py",
     "gpu_two_stage_max.py",
     "graph_equal_sizes.py",
@@ -147,6 +154,7 @@ SLOW = {
     "no_grid_stride.py",
     "onnx_division_by_floats.py",
     "onnx_gather_inner.py",
+    "opcode_and_lengths.py",
     "opcode_with_wide_data.py",
     "pair_count.py",
     "peeled_with_no_cells.mlir",
@@ -154,6 +162,7 @@ SLOW = {
     "policy_with_nan.mlir",
     "precondition_sizes.py",
     "product_of_sizes.py",
+    "random_beside_scratch.mlir",
     "ratio_of_sizes.py",
     "reference_long_chirp.py",
     "ring_mask.py",
@@ -189,7 +198,7 @@ EXPLAINED = {
     "onnx_f16_average.py": "the sum is kept in float16, and stops growing at 1024.",
     "graph_half_mean.py": "the sum is kept in float16",
     "graph_f16_range.py": "is too large for float16",
-    "long_maximum.py": "is made without A[1, 99968]",
+    "long_maximum.py": "is made without A[0, 99968]",
     "long_maximum_3.py": "is made without A[0, 512]",
 }
 HALVED = "for i in range({n}):\n    B[i] = A[i] * T.float16({factor})"
@@ -331,3 +340,9 @@ def test_a_memref_with_open_strides_is_passed_with_gaps(tmp_path):
     )
     dumps = [f"// -----// IR Dump {x} P (p) //----- //\n" for x in ("Before", "After")]
     assert kit.check(f"{dumps[0]}{LAST_CELL}\n{dumps[1]}{as_dense}\n").verdict == "miscompiled"
+
+
+def test_a_string_that_a_loop_prints_is_compared_in_every_turn():
+    loop = 'affine.for %i = 0 to 3 {\n vector.print str "hello"\n }'
+    report = kit.check(f"func.func @main() {{\n {loop}\n return\n}}", "--cse")
+    assert (report.notes, report.to_dict()["compared"]["exact"]) == ([], 15)

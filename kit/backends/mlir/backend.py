@@ -13,15 +13,17 @@ from kit.backends.mlir import (
     lowering,
     misuse,
     opt,
+    printing,
     releases,
     source,
     steps,
     transform,
 )
 from kit.backends.mlir.builds import Build
-from kit.backends.mlir.functions import own_module
+from kit.backends.mlir.functions import definitions, own_module
 from kit.backends.mlir.payload import Entry, Payload
 from kit.backends.mlir.pipeline import Pipeline
+from kit.backends.mlir.translate.math import from_libm
 from kit.backends.mlir.types import Type
 from kit.errors import KitError
 from kit.model.experiment import Experiment
@@ -79,7 +81,7 @@ def plan(
         scripts=scripts,
         level=pipeline.level,
         environment=pipeline.environment,
-        keeps_state=bool(_GLOBAL_VARIABLE.search(generic)),
+        keeps_state=_may_keep_state(generic),
     )
     unchecked = experiments.unchecked_functions(experiment, text, pipeline, entry.name)
     lacks = {name: steps.explain_missing(toolchain, name) for name in missing}
@@ -104,6 +106,13 @@ def plan(
         keeps_to_ieee=not _IGNORES_SIGN_OF_ZERO.search(generic),
         notes=tuple(_notes(experiment, text, pipeline, toolchain.version)),
     )
+
+
+def _may_keep_state(generic: str) -> bool:
+    """Whether a module has a global variable, or calls an outside function such as `rand`."""
+    called = set(re.findall(r"callee = @([\w$.]+)", generic)) - definitions(generic).keys()
+    unknown = (name for name in called if not printing.is_print(name) and not from_libm(name))
+    return bool(_GLOBAL_VARIABLE.search(generic)) or any(unknown)
 
 
 def _notes(experiment: Experiment, text: str, pipeline: Pipeline, version: str) -> Iterator[str]:

@@ -75,7 +75,7 @@ def add_to(module: str, plan: Plan) -> str:
 def with_main(module: str, files: Sequence[tuple[int, int]], length: int) -> str:
     """Adds a main function that runs input sets. Each is in an open file of `length` bytes.
 
-    `files` has a pair of descriptors for each process: of a set to run first, or 0, and of its own.
+    `files` has one pair (earlier, own) for each process. `earlier` is run first, unless it is 0.
     """
     main = _FunctionBuilder("kit_main")
     for pair in files:

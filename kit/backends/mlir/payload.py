@@ -34,4 +34,4 @@ class Payload:
     scripts: Scripts
     level: int  # the runner's -O
     environment: tuple[str, ...]  # the runner's variables, each as NAME=VALUE
-    keeps_state: bool  # the source has a global variable, so a second call may give other results
+    keeps_state: bool  # a second call of the source may give other results than the first

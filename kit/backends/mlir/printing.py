@@ -25,10 +25,15 @@ def with_declarations(dump: str) -> str:
     """Returns the dump of a function, and a declaration of each print or clock that it calls."""
     lines = []
     for name, signature in dict(_CALL.findall(dump)).items():
-        is_the_runners = name in (*SCALARS, *SILENT, *CLOCKS) or memref_printer(name)
+        is_the_runners = is_print(name) or name in CLOCKS
         if is_the_runners and not re.search(rf"func\.func .*@{name}\(", dump):
             lines.append(f"\nfunc.func private @{name}{signature}")
     return dump + "".join(lines)
+
+
+def is_print(name: str) -> bool:
+    """Whether a function is one of the runner's, and prints numbers or their layout."""
+    return name in (*SCALARS, *SILENT) or bool(memref_printer(name))
 
 
 def memref_printer(name: str) -> tuple[str, int | None] | None:

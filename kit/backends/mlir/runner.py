@@ -38,23 +38,32 @@ def run(module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int
     distinct = sets if plan.parameters else sets[:1]  # without parameters, all sets are the same
     runs = (result for result, _took in _timed_runs(module, plan, distinct, level))
     if _has_new_state(module, plan):
-        again = _timed_runs(module, plan, distinct, level, twice=True)
-        # The first call's values may not suit the program, so a death proves nothing.
-        later = (None if second.died else second for second, _ in again)
+        later = _second_calls(module, plan, distinct, level)
         runs = (replace(x, second_call=second) for x, second in zip(runs, later, strict=True))
     for result in runs:
         for _ in range(len(sets) // len(distinct)):
             yield result
 
 
-def _has_new_state(module: str, plan: Plan) -> bool:
-    """Whether a module has a global variable, although its source keeps nothing between calls.
+def _second_calls(
+    module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int
+) -> Iterator[Run]:
+    """Yields the run of each set, after an earlier call in the same process.
 
-    What `printf` writes in two calls cannot be told apart, so such a module does not count.
+    That call gets other values. If those cause a crash, it gets the set's own.
     """
-    if plan.payload.keeps_state or re.search(r"@(?:printf|puts|putchar)\(", module):
-        return False
-    return any(not name.startswith("kit_") for name in functions.global_variables(module))
+    others = [_with_other_values(arrays) for arrays in sets]
+    runs = _timed_runs(module, plan, sets, level, earlier=others)
+    for arrays, (run, _took) in zip(sets, runs, strict=True):
+        if run.died:
+            ((run, _took),) = _timed_runs(module, plan, [arrays], level, earlier=[arrays])
+        yield run
+
+
+def _has_new_state(module: str, plan: Plan) -> bool:
+    """Whether a module has a global variable, although its source keeps nothing between calls."""
+    names = functions.global_variables(module)
+    return not plan.payload.keeps_state and any(not name.startswith("kit_") for name in names)
 
 
 def seconds(module: str, plan: Plan, arrays: Mapping[str, Array], level: int) -> float:
@@ -68,11 +77,15 @@ def seconds(module: str, plan: Plan, arrays: Mapping[str, Array], level: int) ->
 
 
 def _timed_runs(
-    module: str, plan: Plan, sets: Sequence[Mapping[str, Array]], level: int, twice: bool = False
+    module: str,
+    plan: Plan,
+    sets: Sequence[Mapping[str, Array]],
+    level: int,
+    earlier: Sequence[Mapping[str, Array]] = (),
 ) -> Iterator[tuple[Run, float]]:
     """Yields the run of each set, and the seconds that its call of the entry function took.
 
-    With `twice`, that call is the second in its process, and the first has other values.
+    If there are `earlier` sets, each is run first, in the process of the set at its position.
     """
     with ExitStack() as stack:
 
@@ -83,8 +96,8 @@ def _timed_runs(
             return file
 
         files = [file_of(arrays) for arrays in sets]
-        earlier = [file_of(_other_values(arrays)).fileno() if twice else 0 for arrays in sets]
-        pairs = [(first, file.fileno()) for first, file in zip(earlier, files, strict=True)]
+        firsts = [file_of(arrays).fileno() for arrays in earlier] or [0] * len(sets)
+        pairs = [(first, file.fileno()) for first, file in zip(firsts, files, strict=True)]
         outcome = _call_runner(module, plan, pairs, level)
         printed = iter(outcome.text.encode("latin-1").split(harness.END_OF_SET))
         errors = iter(outcome.stderr.split(harness.END_OF_SET.decode()))
@@ -99,10 +112,13 @@ def _timed_runs(
             yield result, took / 1e9
 
 
-def _other_values(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Returns the arrays with larger floats, which a maximum or a cache would remember."""
+def _with_other_values(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Returns arrays that a maximum or a cache would remember: larger floats, reversed integers."""
     with np.errstate(all="ignore"):
-        return {k: np.asarray(4 * x + 1) if x.dtype.kind == "f" else x for k, x in arrays.items()}
+        return {
+            name: np.asarray(4 * abs(values) + 1 if values.dtype.kind == "f" else np.flip(values))
+            for name, values in arrays.items()
+        }
 
 
 def _nanoseconds(contents: bytes, offset: int) -> int:

@@ -163,7 +163,7 @@ def _unpaired(old: Sequence[Row], new: Sequence[Row]) -> list[Row]:
 
 
 def _likeness(first: Row, second: Row) -> tuple[bool, bool, float]:
-    """Ranks two rows: by whether both are loops, then by their buffer, and then by their text."""
+    """Returns how alike two rows are: in having a body, in their buffer, and in their text."""
     same_buffer = first.text.partition("[")[0] == second.text.partition("[")[0]
     similarity = SequenceMatcher(None, first.text, second.text).ratio()
     return has_body(first) == has_body(second), same_buffer, similarity

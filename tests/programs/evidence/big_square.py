@@ -9,20 +9,8 @@ n = tvm.tirx.Var("n", "int32")
 
 @T.prim_func(s_tir=True)
 def before(
-    A: T.Buffer(
-        (
-            m,
-            n,
-        ),
-        "float32",
-    ),
-    C: T.Buffer(
-        (
-            n,
-            m,
-        ),
-        "float32",
-    ),
+    A: T.Buffer((m, n), "float32"),
+    C: T.Buffer((n, m), "float32"),
 ):
     T.func_attr({"global_symbol": "main"})
     for i, j in T.grid(m, n):
@@ -31,20 +19,8 @@ def before(
 
 @T.prim_func(s_tir=True)
 def after(
-    A: T.Buffer(
-        (
-            m,
-            n,
-        ),
-        "float32",
-    ),
-    C: T.Buffer(
-        (
-            n,
-            m,
-        ),
-        "float32",
-    ),
+    A: T.Buffer((m, n), "float32"),
+    C: T.Buffer((n, m), "float32"),
 ):
     T.func_attr({"global_symbol": "main"})
     if m == n and n >= 512 and n % 16 == 0:

@@ -10,27 +10,9 @@ k = tvm.tirx.Var("k", "int32")
 
 @T.prim_func(s_tir=True)
 def before(
-    A: T.Buffer(
-        (
-            m,
-            k,
-        ),
-        "float32",
-    ),
-    W: T.Buffer(
-        (
-            k,
-            n,
-        ),
-        "float32",
-    ),
-    C: T.Buffer(
-        (
-            m,
-            n,
-        ),
-        "float32",
-    ),
+    A: T.Buffer((m, k), "float32"),
+    W: T.Buffer((k, n), "float32"),
+    C: T.Buffer((m, n), "float32"),
 ):
     T.func_attr({"global_symbol": "main"})
     for i, j in T.grid(m, n):
@@ -41,27 +23,9 @@ def before(
 
 @T.prim_func(s_tir=True)
 def after(
-    A: T.Buffer(
-        (
-            m,
-            k,
-        ),
-        "float32",
-    ),
-    W: T.Buffer(
-        (
-            k,
-            n,
-        ),
-        "float32",
-    ),
-    C: T.Buffer(
-        (
-            m,
-            n,
-        ),
-        "float32",
-    ),
+    A: T.Buffer((m, k), "float32"),
+    W: T.Buffer((k, n), "float32"),
+    C: T.Buffer((m, n), "float32"),
 ):
     T.func_attr({"global_symbol": "main"})
     for i in T.thread_binding(m, thread="blockIdx.y"):

@@ -6,21 +6,9 @@ from tvm.script import tirx as T
 
 @T.prim_func(s_tir=True)
 def before(
-    Q: T.Buffer(
-        (
-            768,
-            768,
-        ),
-        "uint8",
-    ),
+    Q: T.Buffer((768, 768), "uint8"),
     S: T.Buffer((768,), "float32"),
-    C: T.Buffer(
-        (
-            768,
-            768,
-        ),
-        "float32",
-    ),
+    C: T.Buffer((768, 768), "float32"),
 ):
     T.func_attr({"global_symbol": "main"})
     for i, j in T.grid(768, 768):
@@ -29,21 +17,9 @@ def before(
 
 @T.prim_func(s_tir=True)
 def after(
-    Q: T.Buffer(
-        (
-            768,
-            768,
-        ),
-        "uint8",
-    ),
+    Q: T.Buffer((768, 768), "uint8"),
     S: T.Buffer((768,), "float32"),
-    C: T.Buffer(
-        (
-            768,
-            768,
-        ),
-        "float32",
-    ),
+    C: T.Buffer((768, 768), "float32"),
 ):
     T.func_attr({"global_symbol": "main"})
     for i, j in T.grid(768, 768):

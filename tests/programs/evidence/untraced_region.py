@@ -6,20 +6,8 @@ from tvm.script import tirx as T
 
 @T.prim_func(s_tir=True)
 def before(
-    A: T.Buffer(
-        (
-            48,
-            96,
-        ),
-        "float32",
-    ),
-    C: T.Buffer(
-        (
-            48,
-            96,
-        ),
-        "float32",
-    ),
+    A: T.Buffer((48, 96), "float32"),
+    C: T.Buffer((48, 96), "float32"),
     rows: T.int32,
     cols: T.int32,
 ):
@@ -30,20 +18,8 @@ def before(
 
 @T.prim_func(s_tir=True)
 def after(
-    A: T.Buffer(
-        (
-            48,
-            96,
-        ),
-        "float32",
-    ),
-    C: T.Buffer(
-        (
-            48,
-            96,
-        ),
-        "float32",
-    ),
+    A: T.Buffer((48, 96), "float32"),
+    C: T.Buffer((48, 96), "float32"),
     rows: T.int32,
     cols: T.int32,
 ):
