@@ -274,7 +274,8 @@ def test_a_broadcast_is_one_load():
 def test_lines_that_go_beside_a_changed_one_are_shown_as_removed():
     words = prose(kit.check(VIEWS / "fused_temporary.mlir").figure("nest").scene)
     assert "removes 3 lines" in words
-    assert "T[i, j] = A[i, j] * A[i, j]" in words
+    assert words.index("T[i, j] = A[i, j] * A[i, j]") < words.index("C[i, j] =")
+    assert words.index("C[i, j] =") < words.index("free T")
 
 
 def test_the_loop_that_is_shown_as_removed_is_the_one_with_no_successor():

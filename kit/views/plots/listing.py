@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from functools import partial
 from typing import Any
 
 from kit.model.evidence import SOURCE, Recording
@@ -138,28 +137,44 @@ def _compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], set[int
     loses_rows = _texts(old) - _texts(new)
     moved = _moved(old, new, matcher)
     for tag, old_start, old_end, start, end in matcher.get_opcodes():
+        above: list[Row] = []
+        below: list[Row] = []
         if tag in ("delete", "replace") and loses_rows:
-            depth = new[start].depth if start < len(new) else 0
-            for row in _unpaired(old[old_start:old_end], new[start:end]):
-                only_moved = row.kind == "alloc" and row.text in allocations
-                if not only_moved:
-                    rows.append(Row(depth, "gone", row.text, detail="removed"))
+            above, below = _unpaired(old[old_start:old_end], new[start:end])
+        rows += _as_removed(above, _depth_at(new, start), allocations)
         if tag != "equal":
             changed.update(range(len(rows), len(rows) + end - start))
         else:
             changed.update(len(rows) + k - start for k in range(start, end) if k in moved)
         rows += new[start:end]
+        rows += _as_removed(below, _depth_at(new, end), allocations)
     return rows, changed
 
 
-def _unpaired(old: Sequence[Row], new: Sequence[Row]) -> list[Row]:
-    """Returns the old rows that no new one replaces. Each new row replaces the one most like it."""
+def _depth_at(rows: Sequence[Row], number: int) -> int:
+    return rows[number].depth if number < len(rows) else 0
+
+
+def _as_removed(rows: Sequence[Row], depth: int, allocations: set[str]) -> list[Row]:
+    """Returns some old rows as removed ones, except the `allocations`, which have only moved."""
+    gone = (row for row in rows if row.kind != "alloc" or row.text not in allocations)
+    return [Row(depth, "gone", row.text, detail="removed") for row in gone]
+
+
+def _unpaired(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """Returns the old rows that no new one replaces: those to show above the new ones, and below.
+
+    Each new row replaces the one that is most like it.
+    """
     if len(old) <= len(new):
-        return []
-    left = list(old)
+        return [], []
+    left = dict(enumerate(old))
     for row in new:
-        left.remove(max(left, key=partial(_likeness, row)))
-    return left
+        likeness = {number: _likeness(row, each) for number, each in left.items()}
+        del left[max(likeness, key=likeness.__getitem__)]
+    last_replaced = max(set(range(len(old))) - left.keys(), default=len(old))
+    above = [row for number, row in left.items() if number < last_replaced]
+    return above, [row for number, row in left.items() if number > last_replaced]
 
 
 def _likeness(first: Row, second: Row) -> tuple[bool, bool, float]:
