@@ -89,12 +89,7 @@ class _PrintedChecks(ast.NodeTransformer):
         self.prints += is_print
         self.generic_visit(node)
         self.prints -= is_print
-        match node:
-            case ast.Call(ast.Attribute(ast.Compare(_, [ast.Eq()]), "all"), [], []) | ast.Call(
-                ast.Attribute(_, "all") | ast.Name("all"), [ast.Compare(_, [ast.Eq()])]
-            ) if self.prints:
-                return _through(COMPARED, node)
-        return node
+        return _through(COMPARED, node) if self.prints and _is_all_equal(node) else node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
@@ -103,6 +98,16 @@ class _PrintedChecks(ast.NodeTransformer):
                 if self.prints and 0 < limit <= _LARGEST_TOLERANCE:
                     return _through(COMPARED, node)
         return node
+
+
+def _is_all_equal(call: ast.Call) -> bool:
+    """Whether a call is like `(a == b).all()`, `np.all(a == b)` or `all(a == b)`."""
+    match call:
+        case ast.Call(ast.Attribute(ast.Compare(_, [ast.Eq()]), "all"), [], []):
+            return True
+        case ast.Call(ast.Attribute(_, "all") | ast.Name("all"), [ast.Compare(_, [ast.Eq()])]):
+            return True
+    return False
 
 
 def _through(hook: str, value: ast.expr) -> ast.expr:

@@ -173,9 +173,8 @@ class Judge:
             )
         if not self.baseline.expectations.is_traced:
             outputs = open_cells.excused(outputs, input_set, self._standard, self.source)
-        if any(x.wrong and not is_float(x.expected) for x in outputs.values()) and self._outlines:
-            stored = rounding.floats_in_integers(self._outlines[0])
-            outputs = open_cells.without_rounding_in_bytes(outputs, stored)
+        if any(x.wrong and not is_float(x.expected) for x in outputs.values()):
+            outputs = open_cells.without_rounding_in_bytes(outputs, self._floats_in_integers)
         outputs = self._without_rounding(number, outputs, candidate)
         has_trace = self.baseline.expectations.is_traced or self.budget.explains_by_slice
         if candidate and not has_trace:
@@ -239,6 +238,11 @@ class Judge:
             with suppress(Unsupported, Unrunnable):
                 return self.source.outline(), self._nest or build(self.setup, self.steps).outline()
         return None
+
+    @cached_property
+    def _floats_in_integers(self) -> dict[str, str]:
+        """The integer parameters into which the source stores floats, with the floats' type."""
+        return rounding.floats_in_integers(self._outlines[0]) if self._outlines else {}
 
     @cached_property
     def _lacks_a_test(self) -> bool:

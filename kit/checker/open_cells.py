@@ -101,10 +101,7 @@ def without_signs_of_nans(
     outputs: Comparisons, input_set: InputSet, source: Evaluator
 ) -> Comparisons:
     """Excuses the cells that depend on the sign of a NaN, which arithmetic may change."""
-    flipped = {
-        name: np.where(np.isnan(values), -values, values) if is_float(values) else values
-        for name, values in input_set.arrays.items()
-    }
+    flipped = perturb.with_nans_negated(input_set.arrays)
     result = dict(outputs)
     for name, values in (source.evaluate(flipped) or {}).items():
         output = outputs.get(name)
@@ -121,7 +118,7 @@ def without_rounding_in_bytes(outputs: Comparisons, stored: Mapping[str, str]) -
     result = dict(outputs)
     for name, dtype in stored.items():
         output, width = outputs.get(name), np.dtype(dtype).itemsize
-        if not output or output.shapes or output.expected.nbytes % width:
+        if not output or not output.wrong or output.shapes or output.expected.nbytes % width:
             continue
         expected, got = (x.ravel().view(dtype) for x in (output.expected, output.got))
         # A small integer looks like a subnormal float.

@@ -63,6 +63,11 @@ def scaled(arrays: Arrays, names: Collection[str], factor: float) -> Arrays:
     return _each_float(arrays, lambda x: x * x.dtype.type(factor), names)
 
 
+def with_nans_negated(arrays: Arrays) -> Arrays:
+    """Returns the arrays with the other sign on each NaN."""
+    return _each_float(arrays, lambda x: np.where(np.isnan(x), -x, x), arrays)
+
+
 def with_nan_as(arrays: Arrays, value: float) -> Arrays:
     """Returns the arrays with a value in the place of each NaN."""
     return _each_float(arrays, lambda x: np.where(np.isnan(x), x.dtype.type(value), x), arrays)

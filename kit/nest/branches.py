@@ -54,7 +54,7 @@ class _Resized(Ranges):
         if isinstance(e, n.Const) and e.value in self.values:
             value = self.values[int(e.value)]
             return value, value
-        if e.dtype.startswith("float"):  # as in `float(m) / float(n) >= 16`
+        if n.is_float(e.dtype):  # as in `float(m) / float(n) >= 16`
             return self._of_float(e)
         return super().of(e)
 
@@ -130,11 +130,9 @@ def _choices(marker: int, tests: Sequence[_Test], usual: Values, is_round: bool)
         base = 8 if is_round else 7
         found += [base, base * base]
         for number in _numbers(shared):
-            found += (
-                [base + number, base * number + 3, base * number]
-                if number <= _ALIGNED
-                else [number + base]
-            )
+            found.append(base + number)
+            if number <= _ALIGNED:
+                found += [base * number + 3, base * number]
             found.append(number + 1)  # as for `(m | n) & 15 == 0`
     # For `m == n and n >= 512`, m must take the values of n.
     for other in sorted({x for test in shared for x in test.markers} - {marker}):

@@ -30,6 +30,10 @@ class Unsupported(Exception):
     """The program has a construct that the language lacks. The message names it."""
 
 
+def is_float(dtype: str) -> bool:
+    return dtype.startswith("float")
+
+
 def bits(dtype: str) -> int:
     return 1 if dtype == "bool" else int(dtype.lstrip("uintfloa"))
 

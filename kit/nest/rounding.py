@@ -43,10 +43,10 @@ def floats_in_integers(outline: n.Body) -> dict[str, str]:
     nodes = list(n.walk(outline))
     allocations = (x for x in nodes if isinstance(x, n.Alloc) and x.kind == "argument")
     names: dict[n.Expr, str] = {
-        x.block: x.block.name for x in allocations if not _is_float(x.dtype)
+        x.block: x.block.name for x in allocations if not n.is_float(x.dtype)
     }
     views = (node.buffer for node in nodes if isinstance(node, n.Store))
-    return {names[x.block]: x.dtype for x in views if x.block in names and _is_float(x.dtype)}
+    return {names[x.block]: x.dtype for x in views if x.block in names and n.is_float(x.dtype)}
 
 
 class _Flow:
@@ -101,7 +101,7 @@ class _Flow:
 
     def _is_rounded(self, value: n.Expr) -> bool:
         """Whether an expression may be a rounded float."""
-        if not _is_float(value.dtype) or isinstance(value, n.Const):
+        if not n.is_float(value.dtype) or isinstance(value, n.Const):
             return False
         if isinstance(value, n.Op):
             return _rounds(value) or any(map(self._is_rounded, value.args))
@@ -131,11 +131,7 @@ class _Flow:
 
 def _is_choice(operation: n.Op) -> bool:
     """Whether an operation's result may jump when an operand moves a little."""
-    return not _is_float(operation.dtype) or operation.name in _JUMPS
-
-
-def _is_float(dtype: str) -> bool:
-    return dtype.startswith("float")
+    return not n.is_float(operation.dtype) or operation.name in _JUMPS
 
 
 def _rounds(operation: n.Op) -> bool:

@@ -22,21 +22,17 @@ def in_float64(nest: n.Body, widen: Callable[[n.Array], n.Array]) -> n.Body:
 
 
 def has_floats(nest: n.Body) -> bool:
-    return any(_is_float(getattr(node, "dtype", "")) for node in n.walk(nest))
+    return any(n.is_float(getattr(node, "dtype", "")) for node in n.walk(nest))
 
 
 def still_rounds(nest: n.Body) -> bool:
     """Whether its copy rounds a result to a narrow type, because it reads that result's bits."""
     operands = (x.args[0] for x in n.walk(nest) if isinstance(x, n.Op) and x.name == "bitcast")
-    return any(_is_float(x.dtype) and x.dtype != _WIDE for x in operands)
-
-
-def _is_float(dtype: str) -> bool:
-    return dtype.startswith("float")
+    return any(n.is_float(x.dtype) and x.dtype != _WIDE for x in operands)
 
 
 def _wide(dtype: str) -> str:
-    return _WIDE if _is_float(dtype) else dtype
+    return _WIDE if n.is_float(dtype) else dtype
 
 
 class _Widener:
@@ -50,7 +46,7 @@ class _Widener:
             elif isinstance(node, n.Load | n.Store | n.Emit) and node.buffer:
                 types[node.buffer.block].add(node.buffer.dtype)
         # In an allocation that holds several types, each cell moves to _SPREAD times its address.
-        self.mixed = {k for k, x in types.items() if len(x) > 1 and any(map(_is_float, x))}
+        self.mixed = {k for k, x in types.items() if len(x) > 1 and any(map(n.is_float, x))}
 
     def visit(self, part: Any) -> Any:
         if isinstance(part, tuple):
@@ -65,7 +61,7 @@ class _Widener:
     def _retyped(self, old: Any, new: Any) -> Any:
         """Returns a node with its own type widened. `new` is `old` with its parts widened."""
         match new:
-            case n.Const() if _is_float(new.dtype):
+            case n.Const() if n.is_float(new.dtype):
                 with np.errstate(over="ignore"):
                     return n.Const(float(self.widen(np.array(new.value, new.dtype))), _WIDE)
             case n.Op(name="bitcast"):  # the bits are those of the narrow type
@@ -91,7 +87,7 @@ class _Widener:
 
     def _allocation(self, alloc: n.Alloc, is_mixed: bool) -> n.Alloc:
         if not is_mixed:
-            has_floats = alloc.content is not None and _is_float(alloc.dtype)
+            has_floats = alloc.content is not None and n.is_float(alloc.dtype)
             content = self.widen(np.asarray(alloc.content)) if has_floats else alloc.content
             return replace(alloc, dtype=_wide(alloc.dtype), content=content)
         if alloc.kind == "argument" or alloc.content is not None:

@@ -110,9 +110,11 @@ def plan(
 
 def _may_keep_state(generic: str) -> bool:
     """Whether a module has a global variable, or calls an outside function such as `rand`."""
-    called = set(re.findall(r"callee = @([\w$.]+)", generic)) - definitions(generic).keys()
-    unknown = (name for name in called if not printing.is_print(name) and not from_libm(name))
-    return bool(_GLOBAL_VARIABLE.search(generic)) or any(unknown)
+    if _GLOBAL_VARIABLE.search(generic):
+        return True
+    called = re.findall(r"callee = @([\w$.]+)", generic)
+    unknown = {name for name in called if not printing.is_print(name) and not from_libm(name)}
+    return bool(unknown) and not unknown <= definitions(generic).keys()
 
 
 def _notes(experiment: Experiment, text: str, pipeline: Pipeline, version: str) -> Iterator[str]:
